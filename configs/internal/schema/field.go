@@ -1,0 +1,195 @@
+// Package schema reads YAML and environment variables into a struct whose tags describe its keys,
+// and reports every problem with the place where it was written.
+//
+// A key is one struct field. Its type picks the syntax: string, bool, int, time.Duration, any other
+// int64 (a size), a struct (a section) or a slice of structs (a list). Its tags say the rest:
+//
+//	koanf:"name"        the key; ",remain" on a map takes the keys of Options.Inherited
+//	default:"10s"       the value when the key is absent, written as in a file
+//	required:"true"     the key must be present
+//	enum:"a,b"          the values that a string may have, in any letter case
+//	alias:"c=a"         other spellings of those values
+//	min:"1" max:"9"     the range of a number, size or duration; the least is 0 unless given
+//	step:"1s"           what a value must be a multiple of
+//	zero:"auto"         a word that stands for zero, whatever the range
+//	check:"name"        one of Options.Checks, for a string
+//	protocol:"mqtt"     the key is only for entries whose protocol key has this value
+package schema
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+	"time"
+)
+
+// AsParent is the value of an inherited key that defers to the parent.
+const AsParent = "asparent"
+
+// The ceilings of keys with no max tag leave room for arithmetic without overflow.
+const (
+	maxInt      = math.MaxInt32
+	maxSize     = 1 << 60
+	maxDuration = 100 * 365 * day
+)
+
+type kind int
+
+const (
+	kindString kind = iota
+	kindBool
+	kindInt
+	kindSize
+	kindDuration
+	kindSection
+	kindList
+)
+
+// Options holds what tags cannot.
+type Options struct {
+	// Inherited is the struct whose keys a ",remain" map takes. There they have no default, and
+	// may be AsParent.
+	Inherited reflect.Type
+	// Checks are the functions that check tags name.
+	Checks map[string]func(string) error
+	// Unsupported lists, by the path of their section or list, keys that are known but refused.
+	Unsupported map[string][]string
+}
+
+// Field describes one key.
+type Field struct {
+	Key     string   // "dir"
+	Path    string   // "store.dir" or "listeners.name"; empty for the root
+	Index   int      // in its struct
+	Default string   // as in the tag
+	Fields  []*Field // of a section, or of a list's entries
+
+	kind        kind
+	typ         reflect.Type
+	required    bool
+	inherited   bool
+	enum        []string
+	aliases     map[string]string
+	min, max    int64
+	step        int64
+	zero        string
+	check       func(string) error
+	protocol    string
+	preset      any // Default, parsed
+	unsupported []string
+}
+
+// Describe returns the root section for a struct type. It panics on a bad tag, which is the
+// programmer's mistake and which any test shows.
+func Describe(t reflect.Type, options Options) *Field {
+	root := &Field{kind: kindSection}
+	root.describeKeys(t, options)
+	return root
+}
+
+func (f *Field) describeKeys(t reflect.Type, options Options) {
+	f.unsupported = options.Unsupported[f.Path]
+	for i := range t.NumField() {
+		switch key := t.Field(i).Tag.Get("koanf"); key {
+		case "":
+		case ",remain":
+			first := len(f.Fields)
+			f.describeKeys(options.Inherited, options)
+			for _, child := range f.Fields[first:] {
+				child.inherited, child.preset = true, nil
+			}
+		default:
+			child := &Field{Key: key, Path: join(f.Path, key), Index: i, typ: t.Field(i).Type}
+			child.describeType(options)
+			if err := child.readTags(t.Field(i).Tag, options); err != nil {
+				panic(fmt.Sprintf("schema: the tags of %s: %v", child.Path, err))
+			}
+			f.Fields = append(f.Fields, child)
+		}
+	}
+}
+
+func (f *Field) describeType(options Options) {
+	switch k := f.typ.Kind(); {
+	case k == reflect.String:
+		f.kind = kindString
+	case k == reflect.Bool:
+		f.kind = kindBool
+	case k == reflect.Int:
+		f.kind, f.max = kindInt, maxInt
+	case f.typ == reflect.TypeFor[time.Duration]():
+		f.kind, f.max = kindDuration, int64(maxDuration)
+	case k == reflect.Int64:
+		f.kind, f.max = kindSize, maxSize
+	case k == reflect.Struct:
+		f.kind = kindSection
+		f.describeKeys(f.typ, options)
+	case k == reflect.Slice && f.typ.Elem().Kind() == reflect.Struct:
+		f.kind = kindList
+		f.describeKeys(f.typ.Elem(), options)
+	default:
+		panic(fmt.Sprintf("schema: %s: no syntax for the type %s", f.Path, f.typ))
+	}
+}
+
+func (f *Field) readTags(tag reflect.StructTag, options Options) (err error) {
+	f.Default, f.zero, f.protocol = tag.Get("default"), tag.Get("zero"), tag.Get("protocol")
+	f.required = tag.Get("required") == "true"
+	if enum := tag.Get("enum"); enum != "" {
+		f.enum = strings.Split(enum, ",")
+	}
+	f.aliases = map[string]string{}
+	for pair := range strings.SplitSeq(tag.Get("alias"), ",") {
+		if spelling, value, ok := strings.Cut(pair, "="); ok {
+			f.aliases[spelling] = value
+		}
+	}
+	for name, bound := range map[string]*int64{"min": &f.min, "max": &f.max, "step": &f.step} {
+		if text := tag.Get(name); text != "" {
+			if *bound, err = f.quantity(text); err != nil {
+				return err
+			}
+		}
+	}
+	if name := tag.Get("check"); name != "" {
+		if f.check = options.Checks[name]; f.check == nil {
+			return fmt.Errorf("no check is named %s", name)
+		}
+	}
+	if f.Default != "" {
+		f.preset, err = f.parse(f.Default)
+	}
+	return err
+}
+
+// Child returns the description of a key in a section or list, or nil.
+func (f *Field) Child(key string) *Field {
+	for _, child := range f.Fields {
+		if child.Key == key {
+			return child
+		}
+	}
+	return nil
+}
+
+// Defaults returns the values of a section, or of a list's entry, in which nothing is written.
+func (f *Field) Defaults() map[string]any {
+	values := map[string]any{}
+	for _, child := range f.Fields {
+		switch {
+		case child.kind == kindSection:
+			values[child.Key] = child.Defaults()
+		case child.preset != nil:
+			values[child.Key] = child.preset
+		}
+	}
+	return values
+}
+
+func join(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}

@@ -1,0 +1,119 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
+// parse returns text as a value of the field's type. Its errors do not repeat the text, which may
+// be a secret; they read on from it, as in `"x" is not a size`.
+func (f *Field) parse(text string) (any, error) {
+	word := strings.TrimSpace(text)
+	if f.inherited && strings.EqualFold(word, AsParent) {
+		return AsParent, nil
+	}
+	var value any
+	var err error
+	switch {
+	case f.enum != nil:
+		value, err = f.parseEnum(strings.ToLower(word))
+	case f.kind == kindString:
+		value, err = text, f.checkString(text)
+	case f.kind == kindBool:
+		value, err = f.parseBool(strings.ToLower(word))
+	case f.zero != "" && strings.EqualFold(word, f.zero):
+		value = 0
+	default:
+		value, err = f.parseQuantity(word)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return reflect.ValueOf(value).Convert(f.typ).Interface(), nil
+}
+
+func (f *Field) parseEnum(word string) (string, error) {
+	if value, ok := f.aliases[word]; ok {
+		word = value
+	}
+	if value, ok := booleans[word]; ok && slices.Contains(f.enum, "true") {
+		word = strconv.FormatBool(value)
+	}
+	if !slices.Contains(f.enum, word) {
+		return "", f.notOneOf(word, f.enum)
+	}
+	return word, nil
+}
+
+func (f *Field) parseBool(word string) (bool, error) {
+	value, ok := booleans[word]
+	if !ok {
+		return false, f.notOneOf(word, []string{"true", "false"})
+	}
+	return value, nil
+}
+
+func (f *Field) notOneOf(word string, values []string) error {
+	if f.inherited {
+		values = append(slices.Clone(values), AsParent)
+	}
+	return fmt.Errorf("is not %s%s", list(values, "or"), DidYouMean(word, values))
+}
+
+func (f *Field) checkString(text string) error {
+	if strings.TrimSpace(text) == "" && (f.required || f.Default != "") {
+		return errors.New("is empty")
+	}
+	if f.check == nil {
+		return nil
+	}
+	return f.check(text)
+}
+
+func (f *Field) parseQuantity(word string) (int64, error) {
+	magnitude, negative := strings.CutPrefix(word, "-")
+	n, err := f.quantity(strings.TrimPrefix(magnitude, "+"))
+	switch {
+	case err != nil && !negative:
+	case negative:
+		err = fmt.Errorf("is negative; the least is %s", f.format(f.min))
+	case n < f.min:
+		err = fmt.Errorf("is too small; the least is %s", f.format(f.min))
+	case n > f.max:
+		return 0, fmt.Errorf("is too large; the most is %s", f.format(f.max))
+	case f.step != 0 && n%f.step != 0:
+		err = fmt.Errorf("is not a multiple of %s", f.format(f.step))
+	}
+	if err != nil && f.zero != "" {
+		err = fmt.Errorf("%w, or %s", err, f.zero)
+	}
+	return n, err
+}
+
+func (f *Field) quantity(word string) (int64, error) {
+	switch f.kind {
+	case kindSize:
+		return parseSize(word)
+	case kindDuration:
+		return parseDuration(word)
+	default:
+		return parseInt(word)
+	}
+}
+
+func (f *Field) format(n int64) string {
+	switch f.kind {
+	case kindSize:
+		return formatSize(n)
+	case kindDuration:
+		return formatDuration(n)
+	default:
+		return strconv.FormatInt(n, 10)
+	}
+}

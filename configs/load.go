@@ -1,0 +1,106 @@
+package configs
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"pontoon/configs/internal/schema"
+)
+
+const environmentPrefix = "PONTOON_"
+
+var rootSchema = schema.Describe(reflect.TypeFor[Config](), schema.Options{
+	Inherited:   reflect.TypeFor[Attributes](),
+	Checks:      checks,
+	Unsupported: unsupported,
+})
+
+// checks are what check tags name. Their errors read on from the value: `"x" has no port`.
+var checks = map[string]func(string) error{
+	"address": checkAddress,
+	"text":    checkText,
+	"topic":   checkTopic,
+}
+
+// Source says where a configuration comes from. The file overrides the defaults, the environment
+// overrides the file, and DataDir and AllowAnonymous override the environment.
+type Source struct {
+	// File is the path of a YAML file, or empty for none.
+	File string
+	// Environ is the environment in the form of os.Environ. Nil is an empty one.
+	Environ []string
+	// Bind is the host of every address that is not written. Empty is 127.0.0.1.
+	Bind string
+	// DataDir sets store.dir, unless it is empty.
+	DataDir string
+	// AllowAnonymous sets auth.anonymous to true.
+	AllowAnonymous bool
+}
+
+// Load reads and checks a configuration. Its error lists every problem, one to a line, as
+// "file:line: key: problem". For a variable or a flag, its name stands in place of file:line.
+func Load(source Source) (*Config, error) {
+	report := schema.NewReport()
+	config, err := source.decode(report)
+	if err != nil {
+		return nil, err
+	}
+	host, err := bindHost(source.Bind)
+	if err != nil {
+		report.Add(bindFlag, "", fmt.Errorf("%s %w", schema.Quote(source.Bind), err))
+	}
+	config.completeListeners(host, report)
+	config.checkListeners(report)
+	config.checkTopics(report)
+	if err := report.Err(); err != nil {
+		return nil, err
+	}
+	config.rules = config.compileRules()
+	return config, nil
+}
+
+func (s Source) decode(report *schema.Report) (*Config, error) {
+	loader, err := schema.NewLoader(rootSchema, s.Environ, report)
+	if err == nil && s.File != "" {
+		err = loader.LoadFile(s.File)
+	}
+	if err == nil {
+		err = loader.LoadEnvironment(environmentPrefix)
+	}
+	if err == nil && s.DataDir != "" {
+		err = loader.Override("--data", "store.dir", s.DataDir)
+	}
+	if err == nil && s.AllowAnonymous {
+		err = loader.Override("--allow-anonymous", "auth.anonymous", "true")
+	}
+	if err != nil {
+		return nil, err
+	}
+	config := new(Config)
+	return config, loader.Decode(config)
+}
+
+// checkText guards values that reach STOMP headers and logs, where a line end could forge another.
+func checkText(text string) error {
+	if !utf8.ValidString(text) {
+		return errors.New("is not UTF-8")
+	}
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return errors.New("holds a control character")
+	}
+	return nil
+}
+
+func entryKey(list string, index int) string {
+	return fmt.Sprintf("%s[%d]", list, index)
+}
+
+// blame reports a problem with a key that was written in the file.
+func blame(report *schema.Report, key, format string, args ...any) {
+	origin, _ := report.Origin(key)
+	report.Add(origin, key, fmt.Errorf(format, args...))
+}
