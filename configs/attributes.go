@@ -28,6 +28,7 @@ func defaultsOf[T any](section *schema.Field) T {
 // rule is a topic entry with its template applied.
 type rule struct {
 	levels   []string
+	prefix   string // the text before the first +, which rules out most names at once
 	settings []setting
 }
 
@@ -44,7 +45,7 @@ func (c *Config) AttributesFor(nameOrFilter string) Attributes {
 	attributes := defaultAttributes
 	fields := reflect.ValueOf(&attributes).Elem()
 	for i := range c.rules {
-		if r := &c.rules[i]; r.covers(nameOrFilter) {
+		if r := &c.rules[i]; strings.HasPrefix(nameOrFilter, r.prefix) && r.covers(nameOrFilter) {
 			for _, s := range r.settings {
 				s.apply(fields)
 			}
@@ -97,6 +98,7 @@ func (c *Config) compileRules() []rule {
 	var rules []rule
 	for _, entry := range c.Topics {
 		r := rule{levels: nodeOf(entry.Topic)}
+		r.prefix, _, _ = strings.Cut(strings.Join(r.levels, "/"), "+")
 		for _, field := range attributeSchema.Fields {
 			value, written := entry.Settings[field.Key]
 			if !written {

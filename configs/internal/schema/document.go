@@ -29,8 +29,7 @@ func (d *document) Unmarshal(data []byte) (map[string]any, error) {
 	}
 	roots, err := parseDocuments(text)
 	if err != nil {
-		line := findSyntaxError(d.lines)
-		return nil, d.fatal(line, explainSyntaxError(err, d.lines[line-1]))
+		return nil, d.fatal(explainSyntaxError(d.lines, err))
 	}
 	if len(roots) == 0 {
 		return map[string]any{}, nil

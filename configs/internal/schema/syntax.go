@@ -53,26 +53,43 @@ const (
 var syntaxHints = []struct {
 	pattern *regexp.Regexp
 	hint    string
+	late    bool // the parser may stumble only on the next line
 }{
-	{regexp.MustCompile(`^[ -]*\t`), "indent with spaces, not tabs"},
-	{regexp.MustCompile(`^[ -]*\x{A0}`), "indent with plain spaces, not no-break spaces"},
-	{regexp.MustCompile(`:\s+[^"'\s,]*\$\{`), quoteReference},
-	{regexp.MustCompile(`\{.*:\s+#`), quoteHash},
-	{regexp.MustCompile(`:\s+\[[^\]]*\]:`), `quote an IPv6 address, as in "[::1]:1883"`},
-	{regexp.MustCompile(`"[A-Za-z]:\\|"\.*\\`), `put a path with backslashes in single quotes, as in 'C:\data'`},
-	{regexp.MustCompile(`:\s+(?:[@%:` + "`" + `]|\*\W|\*$)`), "quote a value that starts with punctuation"},
-	{regexp.MustCompile(`^[\s-]*\w+(?:\s*=|:\S)`), "write key: value, with a colon and a space"},
+	{regexp.MustCompile(`^[ -]*\t`), "indent with spaces, not tabs", false},
+	{regexp.MustCompile(`^[^#"']*\x{A0}`), "replace the no-break space (U+00A0) with a plain one", true},
+	{regexp.MustCompile("^\\s*```"), "remove the Markdown fence (```)", false},
+	{regexp.MustCompile(`:\s+[^"'\s,]*\$\{`), quoteReference, false},
+	{regexp.MustCompile(`\{[^}]*:\s+#`), quoteHash, true},
+	{regexp.MustCompile(`:\s+\[[^\]]*\]:`), `quote an IPv6 address, as in "[::1]:1883"`, false},
+	{regexp.MustCompile(`"[A-Za-z]:\\|"\.*\\`), `put a path with backslashes in single quotes, as in 'C:\data'`, false},
+	{regexp.MustCompile(`:\s+(?:[@%:\x60]|\*\W|\*$)`), "quote a value that starts with punctuation", false},
+	{regexp.MustCompile(`^[\s-]*\w+(?:\s*=|:\S)`), "write key: value, with a colon and a space", true},
 }
 
-var parserPrefix = regexp.MustCompile(`^yaml: (?:line \d+: )?`)
+var (
+	parserPrefix = regexp.MustCompile(`^yaml: (?:line \d+: )?`)
+	idleLine     = regexp.MustCompile(`^\s*(?:#|$)`)
+)
 
-func explainSyntaxError(err error, line string) error {
-	hint := "check the indentation, quotes and brackets"
+// explainSyntaxError returns the line to blame for the parser's error, and what to do there.
+func explainSyntaxError(lines []string, err error) (int, error) {
+	explain := func(hint string) error {
+		return errors.New("not valid YAML (" + parserPrefix.ReplaceAllString(err.Error(), "") + "); " + hint)
+	}
+	line := findSyntaxError(lines)
 	for _, h := range syntaxHints {
-		if h.pattern.MatchString(line) {
-			hint = h.hint
-			break
+		if h.pattern.MatchString(lines[line-1]) {
+			return line, explain(h.hint)
 		}
 	}
-	return errors.New("not valid YAML (" + parserPrefix.ReplaceAllString(err.Error(), "") + "); " + hint)
+	previous := line - 1
+	for previous > 0 && idleLine.MatchString(lines[previous-1]) {
+		previous--
+	}
+	for _, h := range syntaxHints {
+		if h.late && previous > 0 && h.pattern.MatchString(lines[previous-1]) {
+			return previous, explain(h.hint)
+		}
+	}
+	return line, explain("check the indentation, quotes and brackets")
 }

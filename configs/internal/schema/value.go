@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
@@ -63,7 +64,12 @@ func (f *Field) notOneOf(word string, values []string) error {
 	if f.inherited {
 		values = append(slices.Clone(values), AsParent)
 	}
-	return fmt.Errorf("is not %s%s", list(values, "or"), DidYouMean(word, values))
+	hint := DidYouMean(word, values)
+	// Such a word can look exactly like the right one.
+	if strings.ContainsFunc(word, func(r rune) bool { return r > unicode.MaxASCII }) {
+		hint = "; it holds characters that are not ASCII" + hint
+	}
+	return fmt.Errorf("is not %s%s", list(values, "or"), hint)
 }
 
 func (f *Field) checkString(text string) error {
