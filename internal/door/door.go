@@ -1,0 +1,73 @@
+// Package door is the one interface between the protocol servers and the engine: a connection
+// attaches, submits batches of requests, and takes batches of events.
+package door
+
+import "pontoon/internal/message"
+
+// Engine admits connections.
+type Engine interface {
+	// Attach admits a connection, or returns a *Refusal. The first event is the reply to OpAttach.
+	Attach(Hello, Watcher) (Attachment, Welcome, error)
+}
+
+// Attachment is one generation of a client. Once it has ended, by its own OpDetach or by a
+// takeover, its requests are ignored, so a late ACK or close cannot harm its successor.
+type Attachment interface {
+	// Submit carries out requests in order, without waiting for the disk. A result that is not
+	// nil asks the caller to stop reading until it is closed, and then to call Submit(nil).
+	Submit([]Request) (pause <-chan struct{})
+	// Take appends events that are ready to go out. One goroutine at a time may call it.
+	Take([]Event) []Event
+}
+
+// Watcher is told about an attachment. Its methods must not block or call the engine.
+type Watcher interface {
+	// Wake says that Take has events. It is not called again until a Take has returned none.
+	Wake()
+	// Ending says that the attachment has ended, and that the last event will be KindEnd.
+	Ending()
+}
+
+// Hello describes a connection.
+type Hello struct {
+	ClientID string
+	// Session is set for a client whose subscriptions share one backlog, as in MQTT.
+	Session *Session
+	// StopOnRefusal ends the attachment at the first refused publish, for a protocol that has no
+	// other way to say no.
+	StopOnRefusal  bool
+	MaxDirectBytes int64
+}
+
+// Session is an MQTT client's wish for its session.
+type Session struct {
+	CleanStart    bool
+	ExpirySeconds uint32
+	// ExpiryIsFixed says that the client cannot be told that its session will not last.
+	ExpiryIsFixed bool
+	Window        int // the most deliveries that may await acknowledgement
+	Will          *Will
+}
+
+// Will is a message to publish when a session's connection is lost.
+type Will struct {
+	Message      *message.Message
+	DelaySeconds uint32
+	LifetimeMs   int64 // counted from its publication; zero is for ever
+}
+
+// Welcome is what the engine granted.
+type Welcome struct {
+	SessionPresent bool
+	ExpirySeconds  uint32
+}
+
+// Tag names a delivery to its consumer: the packet id in a session, else the message's serial.
+type Tag uint64
+
+// ConsumerID names one of a connection's consumers. The connection chooses it, and a session's
+// consumer is 0.
+type ConsumerID uint32
+
+// PacketID is an MQTT packet identifier.
+type PacketID uint16

@@ -1,0 +1,51 @@
+package door
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Cause is the kind of a refusal, which each protocol maps to its own codes.
+type Cause uint8
+
+const (
+	// Full is a backlog, the store or another limit with no room.
+	Full Cause = iota + 1
+	// BadTopic is a name or filter that is not valid.
+	BadTopic
+	// NeedsStore is a service that a gateway without a store cannot give.
+	NeedsStore
+	// Unsupported is a feature that this version lacks.
+	Unsupported
+	// Unavailable is a gateway that is starting, or whose journal has failed.
+	Unavailable
+	// Busy is a listener that has all the connections it may.
+	Busy
+	// ShuttingDown is a gateway that is stopping.
+	ShuttingDown
+	// TakenOver is a session or subscription that another connection has claimed.
+	TakenOver
+	// TimedOut is a client that has been silent for too long.
+	TimedOut
+)
+
+// Refusal is the gateway's no, with words for the client.
+type Refusal struct {
+	Cause  Cause
+	Reason string
+}
+
+// Refuse returns a refusal with a formatted reason.
+func Refuse(cause Cause, format string, args ...any) *Refusal {
+	return &Refusal{cause, fmt.Sprintf(format, args...)}
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// CauseOf returns the cause of the refusal in err, or zero if there is none.
+func CauseOf(err error) Cause {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal.Cause
+	}
+	return 0
+}

@@ -1,0 +1,120 @@
+package door
+
+import "pontoon/internal/message"
+
+// Op is the kind of a request.
+type Op uint8
+
+const (
+	// OpAttach appears only in the reply to Engine.Attach.
+	OpAttach Op = iota
+	// OpPublish publishes Message.
+	OpPublish
+	// OpPublishOnce publishes Message unless the session holds PacketID, and then holds it.
+	OpPublishOnce
+	// OpRelease lets go of the PacketID that OpPublishOnce held.
+	OpRelease
+
+	// OpAck settles the delivery Tag of Consumer.
+	OpAck
+	// OpReceived says that the QoS 2 delivery Tag has arrived. The reply is the cue for PUBREL.
+	OpReceived
+	// OpComplete settles a delivery that has had its OpReceived.
+	OpComplete
+	// OpNack asks for the delivery Tag again, later.
+	OpNack
+	// OpReject refuses the delivery Tag for good.
+	OpReject
+	// OpUnfit says that the connection cannot carry the delivery Tag.
+	OpUnfit
+
+	// OpSubscribe adds Subscriptions to the session.
+	OpSubscribe
+	// OpUnsubscribe removes the filters of Subscriptions from the session.
+	OpUnsubscribe
+	// OpConsume starts Consumer on a backlog of its own, as Consume describes.
+	OpConsume
+	// OpCancel stops Consumer, if there is one, and deletes the durable backlog that Consume
+	// names, if it names one.
+	OpCancel
+
+	// OpDetach ends the attachment as Parting describes.
+	OpDetach
+)
+
+// Request is one thing that a connection asks for. Each Op says which fields it reads.
+type Request struct {
+	Op Op
+	// Reply asks for a KindReply event that echoes Op, PacketID, Consumer and Receipt. Replies
+	// keep the order of their requests, and wait for the commit of all that the connection has caused.
+	Reply         bool
+	PacketID      PacketID
+	Consumer      ConsumerID
+	Tag           Tag
+	Receipt       string
+	Message       *message.Message
+	Subscriptions []Subscription
+	Consume       *Consume
+	Parting       *Parting
+}
+
+// AnyConsumer stands for whichever of the connection's consumers has the delivery.
+const AnyConsumer = ^ConsumerID(0)
+
+// Subscription is a filter with its options.
+type Subscription struct {
+	Filter            string
+	QoS               uint8 // 0 is Direct, and more is Guaranteed
+	NoLocal           bool
+	RetainAsPublished bool
+	RetainHandling    RetainHandling
+	ID                uint32 // MQTT's Subscription Identifier; zero is none
+}
+
+// RetainHandling says when a subscription gets the retained messages. The values are MQTT's.
+type RetainHandling uint8
+
+// The ways of handling retained messages.
+const (
+	RetainedAlways RetainHandling = iota
+	RetainedIfNew
+	RetainedNever
+)
+
+// Consume describes a subscription that has a backlog of its own.
+type Consume struct {
+	Subscription
+	// Durable names a backlog that outlives the connection. Nil is one that ends with it.
+	Durable *DurableName
+	Ack     AckMode
+	// Window and WindowBytes bound the unacknowledged deliveries. Zero bytes is no bound.
+	Window      int
+	WindowBytes int64
+}
+
+// AckMode says how a consumer settles its deliveries.
+type AckMode uint8
+
+const (
+	// AckIndividual settles each delivery by itself.
+	AckIndividual AckMode = iota
+	// AckCumulative settles a delivery together with all earlier ones.
+	AckCumulative
+	// AckAuto settles each delivery as the connection takes it.
+	AckAuto
+)
+
+// DurableName identifies a durable subscription: by a client id and a name, or else by a user,
+// a name and a filter.
+type DurableName struct {
+	ClientID, User, Name, Filter string
+}
+
+// Parting says how a connection ends.
+type Parting struct {
+	// Cause comes back in the KindEnd event. Nil is an orderly end.
+	Cause       error
+	DiscardWill bool
+	// ExpirySeconds, if set, replaces the session's expiry interval.
+	ExpirySeconds *uint32
+}

@@ -1,0 +1,134 @@
+package embedded
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"pontoon/internal/journal"
+)
+
+const (
+	lockName    = "lock"
+	witnessName = "witness"
+	// streamsName is the folder that NATS makes.
+	streamsName = "jetstream"
+)
+
+// Dir is a data directory that no other process uses. It is also the journal's witness.
+type Dir struct {
+	path       string
+	lock       *flock.Flock
+	witness    *os.File
+	spaceBytes int64 // what the store has, plus what is free
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(filepath.Join(path, streamsName))
+	return err == nil
+}
+
+// Lock claims a data directory, and makes it if there is none. NATS takes no lock of its own.
+func Lock(path string) (*Dir, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, unusable(path, err)
+	}
+	d := &Dir{path: path, lock: flock.New(filepath.Join(path, lockName))}
+	if locked, err := d.lock.TryLock(); err != nil {
+		return nil, unusable(path, err)
+	} else if !locked {
+		return nil, fmt.Errorf("the data directory %s is in use by another gateway; stop it, or choose another with --data", path)
+	}
+	var err error
+	if d.witness, err = os.OpenFile(filepath.Join(path, witnessName), os.O_RDWR|os.O_CREATE, 0o600); err == nil {
+		d.spaceBytes, err = measureSpace(path)
+	}
+	if err != nil {
+		_ = d.Close() // the first error is the one to act on
+		return nil, unusable(path, err)
+	}
+	return d, nil
+}
+
+func unusable(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot write to the data directory %s: %w; choose another with --data or store.dir", path, err)
+}
+
+// Explain adds to an error of the store where that is, and what to do about damage.
+func (d *Dir) Explain(err error) error {
+	if errors.Is(err, journal.ErrDamaged) {
+		return fmt.Errorf("%s: %w; copy the directory, then run `pontoon store verify --data %[1]s` to see what can be salvaged", d.path, err)
+	}
+	return fmt.Errorf("the store in %s: %w", d.path, err)
+}
+
+// Close releases the directory.
+func (d *Dir) Close() error {
+	var err error
+	if d.witness != nil {
+		err = d.witness.Close()
+	}
+	return errors.Join(err, d.lock.Unlock())
+}
+
+// UsableBytes returns the most that the journal should be allowed to hold.
+func (d *Dir) UsableBytes() int64 { return d.spaceBytes / 10 * 8 }
+
+// hardLimitBytes is the limit given to NATS. It lies below the real space, because the server
+// answers a write past its limit with an error, and one to a full disk with silence.
+func (d *Dir) hardLimitBytes() int64 { return max(1, d.spaceBytes/20*19) }
+
+func measureSpace(path string) (int64, error) {
+	space, err := freeBytes(path)
+	if err != nil {
+		return 0, err
+	}
+	err = filepath.WalkDir(filepath.Join(path, streamsName), func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil {
+			space += info.Size()
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return space, err
+}
+
+// Seen implements journal.Witness. The file holds the count and its complement; if they disagree
+// it was torn, and vouches for nothing.
+func (d *Dir) Seen() (uint64, error) {
+	var content [16]byte
+	if _, err := d.witness.ReadAt(content[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return 0, fmt.Errorf("read the store's witness: %w", err)
+	}
+	records := binary.LittleEndian.Uint64(content[:])
+	if ^records != binary.LittleEndian.Uint64(content[8:]) {
+		return 0, nil
+	}
+	return records, nil
+}
+
+// Note implements journal.Witness.
+func (d *Dir) Note(records uint64) error {
+	var content [16]byte
+	binary.LittleEndian.PutUint64(content[:], records)
+	binary.LittleEndian.PutUint64(content[8:], ^records)
+	if _, err := d.witness.WriteAt(content[:], 0); err != nil {
+		return fmt.Errorf("write the store's witness: %w", err)
+	}
+	return nil
+}

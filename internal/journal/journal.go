@@ -1,0 +1,82 @@
+// Package journal keeps an append-only log of atomic commits in a stream of records.
+//
+// It gives every committed byte a position that never changes, fences earlier writers, checks
+// the log when it is opened, and drops the prefix that a checkpoint has made useless. What the
+// bytes mean is the engine's business.
+package journal
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Position is the place of a byte in the log. Positions grow for ever, and may skip.
+type Position uint64
+
+// Sequence is a stream's own number for a record. It identifies nothing outside this package.
+type Sequence uint64
+
+// Epoch numbers the writers of a log.
+type Epoch uint64
+
+// CommitOverhead is about what a commit costs beyond its bytes. A writer that skips this many
+// positions between commits can read the size of the log off its positions.
+const CommitOverhead = 160
+
+// Stream is an ordered store of records, such as a JetStream stream.
+type Stream interface {
+	// Append stores a record durably if the stream's last sequence is after. It returns
+	// ErrConflict if that is not so, and ErrUnknownOutcome if it had no answer.
+	Append(after Sequence, record []byte) (Sequence, error)
+	// Next returns the first record at or after from, or ErrNoRecord.
+	Next(from Sequence) (Sequence, []byte, error)
+	// Purge drops every record below before.
+	Purge(before Sequence) error
+	State() (StreamState, error)
+	MaxRecordBytes() int
+}
+
+// StreamState describes a stream.
+type StreamState struct {
+	First, Last Sequence
+	Records     uint64
+	// LostBytes is what the stream cut off as unreadable when it started.
+	LostBytes uint64
+}
+
+// Witness remembers, outside the stream, how many records the stream has had. A stream cuts
+// itself short at a damaged record, and only a witness can tell that from a torn last write. It
+// may lag, so it needs no fsync.
+type Witness interface {
+	Seen() (records uint64, err error)
+	Note(records uint64) error
+}
+
+// The errors of a Stream.
+var (
+	ErrConflict       = errors.New("the stream has a record that this writer did not expect")
+	ErrUnknownOutcome = errors.New("the store did not answer")
+	ErrNoRecord       = errors.New("no such record")
+)
+
+// Errors that a retry cannot cure.
+var (
+	ErrFenced   = errors.New("another gateway has taken over the journal")
+	ErrDamaged  = errors.New("the store is damaged")
+	ErrMismatch = errors.New("the store does not fit this gateway")
+)
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
+}
+
+// Identity says whose log this is. A log opens only under the identity that made it.
+type Identity struct {
+	Cluster     string
+	Members     int
+	Member      int
+	HashVersion int
+}
+
+// Lone is the identity of a gateway that is not part of a cluster.
+var Lone = Identity{Cluster: "pontoon", Members: 1, HashVersion: 1}

@@ -1,0 +1,115 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+)
+
+// appendAttempts bounds the tries of one record whose outcome stays unknown.
+const appendAttempts = 3
+
+// Log is an open journal. Read may be called from any goroutine, and the other methods from one
+// at a time. After an error from Commit or Checkpoint it must be opened again.
+type Log struct {
+	stream  Stream
+	witness Witness
+	reader  *reader
+
+	last    header // of the last record
+	lastSeq Sequence
+	start   Position
+	end     Position
+	record  []byte // reused between appends
+	serving bool   // the epoch record is stored
+
+	// LostBytes is the size of the torn write that the stream dropped when it started.
+	LostBytes uint64
+}
+
+// Incarnation returns the random number that the log was given when it was made.
+func (l *Log) Incarnation() uint32 { return l.last.incarnation }
+
+// Bounds returns the first position that is kept, the one at which replay starts, and the one
+// after the last.
+func (l *Log) Bounds() (start, replayFrom, end Position) { return l.start, l.last.replayFrom, l.end }
+
+// Read returns size committed bytes. The caller must not change them.
+func (l *Log) Read(at Position, size int) ([]byte, error) { return l.reader.read(at, size) }
+
+// Commit stores data at a position, all or nothing, and returns once it is durable.
+func (l *Log) Commit(at Position, data []byte) error {
+	if at < l.end {
+		return fmt.Errorf("a commit at %d would overwrite the log, which ends at %d", at, l.end)
+	}
+	before := l.last.ordinal
+	partBytes := l.stream.MaxRecordBytes() - maxHeaderBytes - len(l.last.identity.Cluster)
+	p := part{header: l.last}
+	p.commit, p.predecessor = l.last.commit+1, l.last.lastWhole()
+	p.count = max(1, (len(data)+partBytes-1)/partBytes)
+	for p.index = 0; p.index < p.count; p.index++ {
+		offset := p.index * partBytes
+		p.ordinal++
+		p.start, p.data = at+Position(offset), data[offset:min(len(data), offset+partBytes)]
+		if err := l.append(&p); err != nil {
+			return err
+		}
+	}
+	// The witness vouches for all but this commit, whose loss looks just like a torn write.
+	return l.witness.Note(before)
+}
+
+func (l *Log) append(p *part) error {
+	l.record = p.append(l.record[:0])
+	sequence, err := l.stream.Append(l.lastSeq, l.record)
+	for attempt := 1; errors.Is(err, ErrUnknownOutcome) && attempt < appendAttempts; attempt++ {
+		sequence, err = l.stream.Append(l.lastSeq, l.record)
+	}
+	if errors.Is(err, ErrConflict) {
+		sequence, err = l.resolveConflict()
+	}
+	if err != nil {
+		return fmt.Errorf("commit %d: %w", p.commit, err)
+	}
+	l.last, l.lastSeq, l.end = p.header, sequence, p.end()
+	l.reader.appended(span{p.start, p.end(), sequence})
+	return nil
+}
+
+// resolveConflict finds out who wrote the record that was in the way: an earlier try, or a rival.
+func (l *Log) resolveConflict() (Sequence, error) {
+	sequence, record, err := l.stream.Next(l.lastSeq + 1)
+	if err != nil {
+		return 0, fmt.Errorf("%w, and it cannot be read: %w", ErrConflict, err)
+	}
+	// Two new writers would write the same epoch record, so finding it proves nothing.
+	if bytes.Equal(record, l.record) && l.serving {
+		return sequence, nil
+	}
+	if rival, err := parsePart(sequence, record); err == nil && rival.epoch > l.last.epoch {
+		return 0, ErrFenced
+	}
+	return 0, ErrConflict
+}
+
+// Checkpoint records that replay starts at replayFrom, which is the position of a commit, and
+// drops the records that lie wholly below keepFrom.
+func (l *Log) Checkpoint(replayFrom, keepFrom Position) error {
+	keep, err := l.reader.seek(min(keepFrom, replayFrom))
+	if err != nil {
+		return err
+	}
+	l.last.replayFrom, l.last.keepOrdinal = replayFrom, keep.ordinal
+	// Twice, so that the witness vouches for the end record before anything depends on it.
+	for range 2 {
+		if err := l.Commit(l.end, nil); err != nil {
+			return err
+		}
+	}
+	l.start = keep.start
+	l.reader.trimmed(keep)
+	if err := l.stream.Purge(keep.sequence); err != nil {
+		return fmt.Errorf("drop old records: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,32 @@
+package message
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Serial numbers a message within its store. The top 12 bits are the member that accepted it,
+// which is 0 on a lone gateway, and the rest is that member's counter.
+type Serial uint64
+
+// ID names a message for good: it stays the same across redelivery and restart.
+type ID struct {
+	Incarnation uint32 // drawn at random when the store was made
+	Serial      Serial
+}
+
+// Append appends the id as text, which holds only letters, digits and one hyphen.
+func (id ID) Append(dst []byte) []byte {
+	dst = append(strconv.AppendUint(dst, uint64(id.Incarnation), 36), '-')
+	return strconv.AppendUint(dst, uint64(id.Serial), 36)
+}
+
+func (id ID) String() string { return string(id.Append(nil)) }
+
+// ParseID is the inverse of String.
+func ParseID(text string) (id ID, ok bool) {
+	left, right, _ := strings.Cut(text, "-")
+	incarnation, leftErr := strconv.ParseUint(left, 36, 32)
+	serial, rightErr := strconv.ParseUint(right, 36, 64)
+	return ID{uint32(incarnation), Serial(serial)}, leftErr == nil && rightErr == nil
+}
