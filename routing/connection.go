@@ -1,0 +1,125 @@
+package routing
+
+import (
+	"maps"
+	"slices"
+
+	"pontoon/internal/door"
+	"pontoon/internal/journal"
+)
+
+var (
+	outcomeDone    = &door.Outcome{}
+	outcomeMissing = &door.Outcome{Missing: true}
+
+	errShuttingDown = door.Refuse(door.ShuttingDown, "the gateway is stopping")
+)
+
+// connection is one attachment. Its pointer is its generation.
+type connection struct {
+	engine  *Engine
+	watcher door.Watcher
+
+	clientID       string
+	stopOnRefusal  bool
+	needsStore     bool // it wants a lasting session from a gateway that has no store
+	maxDirectBytes int64
+
+	session   *backlog
+	consumers map[door.ConsumerID]*consumer // those of OpConsume
+	ended     bool
+	dropsRest bool // it ended badly, so Direct deliveries are not worth waiting for
+
+	// Barriers, each of which only rises.
+	caused  journal.Position // of all that its requests wrote; replies wait for it
+	lane    journal.Position // of its Guaranteed publishes; later publishes wait for it
+	floor   journal.Position // of what nothing may overtake, such as CONNACK and SUBACK
+	ceiling journal.Position // the highest that any of its outputs has had
+
+	outbox
+}
+
+// Attach implements door.Engine.
+func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment, door.Welcome, error) {
+	e.lock()
+	defer e.unlock()
+	if e.failure != nil {
+		return nil, door.Welcome{}, errJournalFailed
+	} else if e.draining {
+		return nil, door.Welcome{}, errShuttingDown
+	}
+	c := &connection{
+		engine:         e,
+		watcher:        watcher,
+		clientID:       hello.ClientID,
+		stopOnRefusal:  hello.StopOnRefusal,
+		maxDirectBytes: hello.MaxDirectBytes,
+	}
+	var welcome door.Welcome
+	before := e.written()
+	if hello.Session != nil {
+		var err error
+		if welcome, err = e.openSession(c, hello.Session); err != nil {
+			return nil, welcome, err
+		}
+	}
+	e.connections[c] = struct{}{}
+	c.noteWrites(before)
+	c.replyFirst(&door.Request{Op: door.OpAttach, Reply: true}, outcomeDone)
+	if c.session != nil {
+		e.dispatch(c.session)
+	}
+	return c, welcome, nil
+}
+
+// noteWrites makes the connection's replies wait for any entries written since before.
+func (c *connection) noteWrites(before journal.Position) {
+	if written := c.engine.written(); written != before {
+		c.caused = written
+	}
+}
+
+func (c *connection) reply(r *door.Request, outcome *door.Outcome) {
+	if !r.Reply {
+		return
+	}
+	out := output{Event: door.Event{
+		Kind: door.KindReply, Op: r.Op, PacketID: r.PacketID, Consumer: r.Consumer, Receipt: r.Receipt, Outcome: outcome,
+	}}
+	c.replyBytes += out.weightBytes()
+	c.engine.emit(c, &out, c.caused)
+}
+
+// replyFirst answers a change of what the connection is subscribed to. The answer comes after
+// every delivery from before the change, and before every one from after it.
+func (c *connection) replyFirst(r *door.Request, outcome *door.Outcome) {
+	c.caused = max(c.caused, c.ceiling, c.engine.commits.forgetting)
+	c.floor = c.caused
+	c.reply(r, outcome)
+}
+
+// end detaches a connection's consumers, and queues its last event behind all its replies.
+func (e *Engine) end(c *connection, parting door.Parting, receipt string) {
+	before := e.written()
+	e.cutOff(c, parting.Cause)
+	for _, id := range slices.Sorted(maps.Keys(c.consumers)) {
+		e.cancel(c.consumers[id])
+	}
+	if c.session != nil {
+		e.leaveSession(c, parting)
+	}
+	c.noteWrites(before)
+	// The client's next connection must not overtake this one's publishes.
+	e.commits.forgetting = max(e.commits.forgetting, c.lane)
+	last := output{Event: door.Event{Kind: door.KindEnd, Receipt: receipt, Outcome: &door.Outcome{Err: parting.Cause}}}
+	e.emit(c, &last, max(c.caused, c.ceiling))
+}
+
+// cutOff makes the engine deaf to a connection.
+func (e *Engine) cutOff(c *connection, cause error) {
+	c.ended = true
+	c.dropsRest = cause != nil && door.CauseOf(cause) != door.ShuttingDown
+	c.resumeReader()
+	delete(e.connections, c)
+	e.ending = append(e.ending, c)
+}

@@ -1,0 +1,192 @@
+// Package routing is the topic engine: matching, subscriptions, backlogs, retained messages and
+// order. It knows nothing of sockets, protocols or NATS.
+//
+// One mutex guards all state, and no I/O happens under it. Connections change state through
+// [door.Attachment], which gathers entries for the journal and holds back each event until the
+// entries that it depends on are committed. [Engine.Run] makes the commits.
+package routing
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/tidwall/btree"
+
+	"pontoon/configs"
+	"pontoon/internal/door"
+	"pontoon/internal/journal"
+	"pontoon/internal/logging"
+	"pontoon/internal/message"
+	"pontoon/routing/internal/entry"
+	"pontoon/routing/internal/records"
+	"pontoon/routing/internal/timers"
+	"pontoon/routing/internal/topicmap"
+	"pontoon/routing/internal/trie"
+)
+
+// tickInterval is the precision of expiry and delays.
+const tickInterval = 50 * time.Millisecond
+
+// Journal is the log in which an engine keeps its durable state. [journal.Log] documents it.
+type Journal interface {
+	Recover(apply func(at journal.Position, data []byte) error) error
+	Incarnation() uint32
+	Bounds() (start, replayFrom, end journal.Position)
+	Commit(at journal.Position, data []byte) error
+	Read(at journal.Position, size int) ([]byte, error)
+	Checkpoint(replayFrom, keepFrom journal.Position) error
+}
+
+// Options configure an engine.
+type Options struct {
+	Config *configs.Config
+	// Journal is nil for an engine that carries only Direct traffic.
+	Journal Journal
+	// MaxStoreBytes and MaxMemoryBytes are the config's limits with "auto" worked out.
+	MaxStoreBytes, MaxMemoryBytes int64
+	Now                           func() time.Time
+	Log                           zerolog.Logger
+}
+
+// Engine is one member of a gateway. After a failure of its journal it serves nobody, and a new
+// one must be opened.
+type Engine struct {
+	options Options
+	// sampled is the log for warnings that a client can cause once per message.
+	sampled zerolog.Logger
+	// work tells Run that there is something to commit, or that the engine has failed.
+	work chan struct{}
+
+	mu    sync.Mutex
+	nowMs int64 // read once per lock
+
+	connections map[*connection]struct{}
+	sessions    map[string]*backlog
+	durables    map[door.DurableName]*backlog
+	stored      btree.Map[entry.BacklogID, *backlog] // the durable backlogs of both kinds
+	wills       btree.Map[string, *will]
+	filters     trie.Trie[*subscription]
+	retained    topicmap.Map[*retainedValue]
+	routes      routeCache
+	records     *records.Index
+	timers      timers.Queue
+	usage       usage
+
+	incarnation uint32
+	nextSerial  message.Serial
+	counters    entry.Counters
+
+	commits    commits
+	compaction compaction
+
+	draining bool
+	failure  error
+
+	plan   []copyPlan    // scratch for one publish
+	woken  []*connection // to tell at the next unlock
+	ending []*connection
+	notes  []note
+}
+
+// Open replays the journal and returns an engine, which commits nothing until Run is called.
+func Open(options Options) (*Engine, error) {
+	e := &Engine{
+		options:     options,
+		sampled:     logging.Sampled(options.Log),
+		work:        make(chan struct{}, 1),
+		connections: map[*connection]struct{}{},
+		sessions:    map[string]*backlog{},
+		durables:    map[door.DurableName]*backlog{},
+	}
+	if err := e.recover(); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Run commits and keeps time until ctx ends, and then commits what is left. It returns an error
+// only if the journal fails, by when every connection has been ended without its answers.
+func (e *Engine) Run(ctx context.Context) error {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-e.work:
+		case <-ticker.C:
+			e.tick()
+		case <-ctx.Done():
+		}
+		if err := e.step(); err != nil {
+			return err
+		}
+	}
+	return e.commit()
+}
+
+// step does a bounded piece of compaction, and then one commit.
+func (e *Engine) step() error {
+	if err := e.compact(); err != nil {
+		return e.fail(err)
+	}
+	return e.commit()
+}
+
+func (e *Engine) tick() {
+	e.lock()
+	defer e.unlock()
+	if e.failure == nil {
+		e.timers.Run(e.nowMs)
+	}
+}
+
+func (e *Engine) hasStore() bool { return e.options.Journal != nil }
+
+func (e *Engine) lock() {
+	e.mu.Lock()
+	e.nowMs = e.options.Now().UnixMilli()
+}
+
+// unlock also does what must wait until the lock is free: waking, and writing to the log.
+func (e *Engine) unlock() {
+	var buffer [16]*connection
+	woken := append(buffer[:0], e.woken...)
+	clear(e.woken)
+	ending, notes := e.ending, e.notes
+	e.woken, e.ending, e.notes = e.woken[:0], nil, nil
+	hasWork := len(e.commits.gathering.Data) > 0 && !e.commits.busy()
+	e.mu.Unlock()
+
+	if hasWork {
+		e.signal()
+	}
+	for _, c := range ending {
+		c.watcher.Ending()
+	}
+	for _, c := range woken {
+		c.watcher.Wake()
+	}
+	for _, n := range notes {
+		n.event.Msg(n.message)
+	}
+}
+
+func (e *Engine) signal() {
+	select {
+	case e.work <- struct{}{}:
+	default:
+	}
+}
+
+// note is a log line that waits for the lock to be free.
+type note struct {
+	event   *zerolog.Event
+	message string
+}
+
+func (e *Engine) note(event *zerolog.Event, message string) {
+	if event.Enabled() {
+		e.notes = append(e.notes, note{event, message})
+	}
+}

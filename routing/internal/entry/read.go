@@ -1,0 +1,116 @@
+package entry
+
+import (
+	"fmt"
+
+	"pontoon/internal/door"
+	"pontoon/internal/fields"
+	"pontoon/internal/journal"
+	"pontoon/internal/message"
+	"pontoon/qos"
+)
+
+// Read calls apply with each entry of a commit but the bodies. An entry is a value of one of this
+// package's types, and shares no memory with data.
+func Read(at journal.Position, data []byte, apply func(entry any)) error {
+	for commit := fields.NewReader(data); len(commit.Rest()) > 0; {
+		start := at + journal.Position(len(data)-len(commit.Rest()))
+		k := kind(commit.Uint())
+		r := reader{fields.NewReader(commit.Bytes()), start}
+		err := commit.Err()
+		if err == nil && k != kindBody {
+			var entry any
+			if entry, err = r.entry(k); err == nil {
+				apply(entry)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("the entry at position %d: %w", start, err)
+		}
+	}
+	return nil
+}
+
+type reader struct {
+	fields.Reader
+	start journal.Position
+}
+
+func (r *reader) entry(k kind) (entry any, err error) {
+	switch k {
+	case kindItem:
+		entry = r.item()
+	case kindProgress:
+		entry = r.progress()
+	case kindSettle:
+		entry = Settle{r.backlogID(), Place(r.Uint())}
+	case kindBacklog:
+		entry = r.backlog()
+	case kindDrop:
+		entry = Drop{r.backlogID()}
+	case kindSubscribe:
+		entry = r.subscribe()
+	case kindUnsubscribe:
+		entry = Unsubscribe{r.backlogID(), r.Text()}
+	case kindInbound:
+		e := Inbound{Backlog: r.backlogID(), PacketID: door.PacketID(r.Uint())}
+		r.Flags(&e.Held)
+		entry = e
+	case kindRetain:
+		entry = Retain{Ref: r.ref(), Level: qos.Level(r.Uint()), Topic: r.Text(), Publisher: r.Text()}
+	case kindUnretain:
+		entry = Unretain{r.Text()}
+	case kindWill:
+		e := Will{Will: door.Will{DelaySeconds: uint32(r.Uint()), LifetimeMs: int64(r.Uint())}, ClientID: r.Text()}
+		e.Message, err = message.ParseStored(r.Bytes())
+		entry = e
+	case kindUnwill:
+		entry = Unwill{r.Text()}
+	case kindCounters:
+		entry = Counters{message.Serial(r.Uint()), r.backlogID()}
+	default:
+		err = fmt.Errorf("kind %d is not known to this version", k)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return entry, r.Err()
+}
+
+func (r *reader) backlogID() BacklogID { return BacklogID(r.Uint()) }
+
+func (r *reader) ref() Ref {
+	return Ref{r.start - journal.Position(r.Uint()), uint32(r.Uint()), message.Serial(r.Uint()), int64(r.Uint())}
+}
+
+func (r *reader) progress() Progress {
+	e := Progress{Backlog: r.backlogID(), Place: Place(r.Uint()), PacketID: door.PacketID(r.Uint()), Attempts: uint16(r.Uint())}
+	r.Flags(&e.Released)
+	return e
+}
+
+func (r *reader) item() Item {
+	e := Item{Progress: r.progress(), Ref: r.ref(), QoS: uint8(r.Uint())}
+	r.Flags(&e.Retain, &e.FromRetained)
+	for range r.Count() {
+		e.SubscriptionIDs = append(e.SubscriptionIDs, uint32(r.Uint()))
+	}
+	return e
+}
+
+func (r *reader) backlog() Backlog {
+	e := Backlog{ID: r.backlogID()}
+	r.Flags(&e.Session)
+	e.ExpirySeconds, e.DetachedAtMs = uint32(r.Uint()), int64(r.Uint())
+	e.Name = door.DurableName{ClientID: r.Text(), User: r.Text(), Name: r.Text(), Filter: r.Text()}
+	e.Owner = r.Text()
+	return e
+}
+
+func (r *reader) subscribe() Subscribe {
+	e := Subscribe{Backlog: r.backlogID()}
+	e.QoS = uint8(r.Uint())
+	r.Flags(&e.NoLocal, &e.RetainAsPublished)
+	e.ID, e.Filter = uint32(r.Uint()), r.Text()
+	return e
+}

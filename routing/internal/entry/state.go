@@ -1,0 +1,74 @@
+package entry
+
+import "pontoon/internal/door"
+
+// State is what a run of entries adds up to.
+type State struct {
+	Counters Counters
+	Backlogs map[BacklogID]*BacklogState
+	Retained map[string]Retain
+	Wills    map[string]Will
+}
+
+// BacklogState is one backlog with all that it holds.
+type BacklogState struct {
+	// Backlog.ID is zero until the backlog's own entry is met, which in a checkpoint may come after
+	// entries that mention it.
+	Backlog       Backlog
+	Subscriptions map[string]door.Subscription
+	Items         map[Place]*Item
+	Inbound       map[door.PacketID]struct{}
+}
+
+// NewState returns the state of an empty journal.
+func NewState() *State {
+	return &State{Backlogs: map[BacklogID]*BacklogState{}, Retained: map[string]Retain{}, Wills: map[string]Will{}}
+}
+
+func (s *State) backlog(id BacklogID) *BacklogState {
+	b := s.Backlogs[id]
+	if b == nil {
+		b = &BacklogState{Subscriptions: map[string]door.Subscription{}, Items: map[Place]*Item{}, Inbound: map[door.PacketID]struct{}{}}
+		s.Backlogs[id] = b
+		s.Counters.LastBacklog = max(s.Counters.LastBacklog, id)
+	}
+	return b
+}
+
+// Apply takes in one entry from Read.
+func (s *State) Apply(entry any) {
+	switch e := entry.(type) {
+	case Item:
+		s.backlog(e.Backlog).Items[e.Place] = &e
+	case Progress:
+		if item := s.backlog(e.Backlog).Items[e.Place]; item != nil {
+			item.Progress = e
+		}
+	case Settle:
+		delete(s.backlog(e.Backlog).Items, e.Place)
+	case Backlog:
+		s.backlog(e.ID).Backlog = e
+	case Drop:
+		delete(s.Backlogs, e.Backlog)
+	case Subscribe:
+		s.backlog(e.Backlog).Subscriptions[e.Filter] = e.Subscription
+	case Unsubscribe:
+		delete(s.backlog(e.Backlog).Subscriptions, e.Filter)
+	case Inbound:
+		if e.Held {
+			s.backlog(e.Backlog).Inbound[e.PacketID] = struct{}{}
+		} else {
+			delete(s.backlog(e.Backlog).Inbound, e.PacketID)
+		}
+	case Retain:
+		s.Retained[e.Topic] = e
+	case Unretain:
+		delete(s.Retained, e.Topic)
+	case Will:
+		s.Wills[e.ClientID] = e
+	case Unwill:
+		delete(s.Wills, e.ClientID)
+	case Counters:
+		s.Counters = Counters{max(s.Counters.SerialLimit, e.SerialLimit), max(s.Counters.LastBacklog, e.LastBacklog)}
+	}
+}

@@ -1,0 +1,180 @@
+package entry
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"pontoon/internal/fields"
+	"pontoon/internal/journal"
+	"pontoon/internal/message"
+)
+
+// Writer gathers the entries of one commit. Its methods each append the entry of their name.
+type Writer struct {
+	// At is the position of the commit, and Data its bytes so far.
+	At   journal.Position
+	Data []byte
+	// Written is the position after the last entry, in this commit or an earlier one.
+	Written journal.Position
+
+	start int // of the open entry's fields
+}
+
+func (w *Writer) open(k kind) {
+	w.Data = append(w.Data, byte(k), 0)
+	w.start = len(w.Data)
+}
+
+func (w *Writer) uints(values ...uint64) {
+	for _, n := range values {
+		w.Data = binary.AppendUvarint(w.Data, n)
+	}
+}
+
+func (w *Writer) texts(values ...string) {
+	for _, s := range values {
+		w.Data = fields.AppendText(w.Data, s)
+	}
+}
+
+// ref writes a position as its distance back from the start of the entry, which is mostly short.
+func (w *Writer) ref(r Ref) {
+	w.uints(uint64(w.At+journal.Position(w.start-2)-r.At), uint64(r.Size), uint64(r.Serial), uint64(r.ExpiresMs))
+}
+
+// close fills in the length, for which open left one byte.
+func (w *Writer) close() {
+	var length [binary.MaxVarintLen64]byte
+	n := binary.PutUvarint(length[:], uint64(len(w.Data)-w.start))
+	w.Data[w.start-1] = length[0]
+	if n > 1 {
+		w.Data = slices.Insert(w.Data, w.start, length[1:n]...)
+	}
+	w.Written = w.At + journal.Position(len(w.Data))
+}
+
+// Body stores a message for other entries to refer to. By itself it changes no state.
+func (w *Writer) Body(m *message.Message) Ref {
+	start := w.openBody()
+	w.Data = m.AppendStored(w.Data)
+	return Ref{w.closeBody(start), uint32(len(w.Data) - start), m.ID.Serial, m.ExpiresMs}
+}
+
+// Copy stores the bytes of an earlier Body again, and returns their new position.
+func (w *Writer) Copy(stored []byte) journal.Position {
+	start := w.openBody()
+	w.Data = append(w.Data, stored...)
+	return w.closeBody(start)
+}
+
+// A body's length is padded to a fixed width, so that the body never has to be moved.
+const bodyLengthBytes = 5
+
+func (w *Writer) openBody() (start int) {
+	w.Data = append(append(w.Data, byte(kindBody)), make([]byte, bodyLengthBytes)...)
+	return len(w.Data)
+}
+
+func (w *Writer) closeBody(start int) journal.Position {
+	size := len(w.Data) - start
+	for i := range bodyLengthBytes {
+		w.Data[start-bodyLengthBytes+i] = byte(size>>(7*i)) | 0x80
+	}
+	w.Data[start-1] &^= 0x80
+	w.Written = w.At + journal.Position(len(w.Data))
+	return w.At + journal.Position(start)
+}
+
+func (w *Writer) progress(e Progress) {
+	w.uints(uint64(e.Backlog), uint64(e.Place), uint64(e.PacketID), uint64(e.Attempts), fields.Flags(e.Released))
+}
+
+func (w *Writer) Item(e Item) {
+	w.open(kindItem)
+	w.progress(e.Progress)
+	w.ref(e.Ref)
+	w.uints(uint64(e.QoS), fields.Flags(e.Retain, e.FromRetained), uint64(len(e.SubscriptionIDs)))
+	for _, id := range e.SubscriptionIDs {
+		w.uints(uint64(id))
+	}
+	w.close()
+}
+
+func (w *Writer) Progress(e Progress) {
+	w.open(kindProgress)
+	w.progress(e)
+	w.close()
+}
+
+func (w *Writer) Settle(e Settle) {
+	w.open(kindSettle)
+	w.uints(uint64(e.Backlog), uint64(e.Place))
+	w.close()
+}
+
+func (w *Writer) Backlog(e Backlog) {
+	w.open(kindBacklog)
+	w.uints(uint64(e.ID), fields.Flags(e.Session), uint64(e.ExpirySeconds), uint64(e.DetachedAtMs))
+	w.texts(e.Name.ClientID, e.Name.User, e.Name.Name, e.Name.Filter, e.Owner)
+	w.close()
+}
+
+func (w *Writer) Drop(e Drop) {
+	w.open(kindDrop)
+	w.uints(uint64(e.Backlog))
+	w.close()
+}
+
+func (w *Writer) Subscribe(e Subscribe) {
+	w.open(kindSubscribe)
+	w.uints(uint64(e.Backlog), uint64(e.QoS), fields.Flags(e.NoLocal, e.RetainAsPublished), uint64(e.ID))
+	w.texts(e.Filter)
+	w.close()
+}
+
+func (w *Writer) Unsubscribe(e Unsubscribe) {
+	w.open(kindUnsubscribe)
+	w.uints(uint64(e.Backlog))
+	w.texts(e.Filter)
+	w.close()
+}
+
+func (w *Writer) Inbound(e Inbound) {
+	w.open(kindInbound)
+	w.uints(uint64(e.Backlog), uint64(e.PacketID), fields.Flags(e.Held))
+	w.close()
+}
+
+func (w *Writer) Retain(e Retain) {
+	w.open(kindRetain)
+	w.ref(e.Ref)
+	w.uints(uint64(e.Level))
+	w.texts(e.Topic, e.Publisher)
+	w.close()
+}
+
+func (w *Writer) Unretain(e Unretain) {
+	w.open(kindUnretain)
+	w.texts(e.Topic)
+	w.close()
+}
+
+func (w *Writer) Will(e Will) {
+	w.open(kindWill)
+	w.uints(uint64(e.DelaySeconds), uint64(e.LifetimeMs))
+	w.texts(e.ClientID)
+	w.Data = fields.AppendText(w.Data, e.Message.AppendStored(nil))
+	w.close()
+}
+
+func (w *Writer) Unwill(e Unwill) {
+	w.open(kindUnwill)
+	w.texts(e.ClientID)
+	w.close()
+}
+
+func (w *Writer) Counters(e Counters) {
+	w.open(kindCounters)
+	w.uints(uint64(e.SerialLimit), uint64(e.LastBacklog))
+	w.close()
+}

@@ -1,0 +1,121 @@
+package routing
+
+import (
+	"pontoon/internal/door"
+	"pontoon/internal/message"
+	"pontoon/qos"
+	"pontoon/routing/internal/entry"
+	"pontoon/routing/internal/records"
+	"pontoon/routing/internal/timers"
+)
+
+// retainedValue is a topic's retained message.
+type retainedValue struct {
+	topic, publisher string
+	record           *records.Record
+	expiry           *timers.Timer
+	level            qos.Level
+	persistent       bool // it survives a restart
+}
+
+func (v *retainedValue) entry() entry.Retain {
+	return entry.Retain{Topic: v.topic, Publisher: v.publisher, Level: v.level, Ref: v.record.Ref}
+}
+
+func (e *Engine) persistsRetained(r *route, m *message.Message) bool {
+	return m.Retain && len(m.Body) > 0 && e.hasStore() && (m.Level.Persistent() || r.alwaysPersist)
+}
+
+// admitRetained reports why a retained publish has no room. Clearing a topic always has.
+func (e *Engine) admitRetained(r *route, m *message.Message) error {
+	if len(m.Body) == 0 {
+		return nil
+	}
+	old, replaces := e.retained.Get(m.Topic)
+	if limit := e.options.Config.Limits.MaxRetained; !replaces && e.retained.Len() >= limit {
+		return door.Refuse(door.Full, "the gateway has its %d retained topics (limits.max_retained)", limit)
+	}
+	persists := e.persistsRetained(r, m)
+	if persists && !e.storeHasRoom(m) {
+		return errStoreFull
+	}
+	grows := !replaces || !persists && (old.record.Stored() || m.Size() > int(old.record.Size))
+	if grows && e.memoryIsFull() {
+		return errMemoryFull
+	}
+	return nil
+}
+
+// retain makes m its topic's retained value, or clears the topic, and returns m's record if it now
+// has one.
+func (e *Engine) retain(from *origin, r *route, m *message.Message, record *records.Record) *records.Record {
+	persists := e.persistsRetained(r, m)
+	if old, found := e.retained.Get(m.Topic); found {
+		// A value that does not persist must not let the one before it come back after a restart.
+		e.unretain(old, !persists)
+		if old.persistent {
+			from.lane = e.written()
+		}
+	}
+	if !persists && m.Level.Guaranteed() {
+		from.lane = max(from.lane, e.commits.forgetting) // the old value may have only just gone
+	}
+	if len(m.Body) == 0 {
+		return record
+	}
+	if record == nil {
+		record = inMemory(m, from)
+	}
+	v := &retainedValue{topic: m.Topic, publisher: m.Publisher, record: record, level: m.Level, persistent: persists}
+	e.addRetained(v)
+	if persists {
+		e.write().Retain(v.entry())
+		from.lane = e.written()
+	}
+	return record
+}
+
+func (e *Engine) addRetained(v *retainedValue) {
+	e.retained.Set(v.topic, v)
+	e.records.Hold(v.record)
+	e.countRetained(v, +1)
+	if v.record.ExpiresMs != 0 {
+		v.expiry = e.timers.At(v.record.ExpiresMs, func() { e.unretain(v, true) })
+	}
+}
+
+func (e *Engine) unretain(v *retainedValue, writeEntry bool) {
+	e.retained.Delete(v.topic)
+	e.timers.Stop(v.expiry)
+	e.countRetained(v, -1)
+	e.records.Release(v.record)
+	if v.persistent && writeEntry {
+		e.write().Unretain(entry.Unretain{Topic: v.topic})
+		e.forgot()
+	}
+}
+
+func (e *Engine) countRetained(v *retainedValue, sign int64) {
+	e.usage.indexBytes += sign * (retainedMemoryBytes + 2*int64(len(v.topic)))
+	if v.persistent {
+		e.usage.stateBytes += sign * int64(entryBytes+len(v.topic)+len(v.publisher))
+	}
+}
+
+// enqueueRetained gives a new subscription the retained messages that match. They enter the
+// backlog at once, as references, so they precede every later value and the window paces them.
+func (e *Engine) enqueueRetained(s *subscription) {
+	b, ids := s.backlog, s.ids()
+	for v := range e.retained.Match(s.Filter) {
+		if message.Expired(v.record.ExpiresMs, e.nowMs) || s.NoLocal && v.publisher != "" && v.publisher == b.consumer.conn.clientID {
+			continue
+		}
+		it := item{record: v.record, subscriptionIDs: ids, qos: v.level.Delivery(s.subscriber()), flags: flagRetain | flagFromRetained}
+		if it.qos == 0 {
+			it.flags |= flagTransient
+		} else if b.durable() && !it.record.Stored() {
+			it.record = e.store(it.record.Message)
+		}
+		e.enqueue(b, it)
+	}
+}

@@ -1,0 +1,140 @@
+package routing
+
+import (
+	"math"
+	"time"
+
+	"pontoon/internal/door"
+	"pontoon/routing/internal/entry"
+)
+
+var errSessionTaken = door.Refuse(door.TakenOver, "another connection has taken over the client id")
+
+// openSession gives a connection its session, new or resumed. A refusal changes nothing.
+func (e *Engine) openSession(c *connection, wanted *door.Session) (door.Welcome, error) {
+	e.timers.Run(e.nowMs) // a session that is past its time must not be resumed
+	expirySeconds := e.grantExpiry(wanted.ExpirySeconds)
+	c.needsStore = wanted.ExpirySeconds > 0 && wanted.ExpiryIsFixed && !e.hasStore()
+	if err := e.admitHello(c.clientID, wanted, expirySeconds > 0); err != nil {
+		e.noteRefusal(c, "connect", "", err)
+		return door.Welcome{}, err
+	}
+	if b := e.sessions[c.clientID]; b != nil && b.consumer != nil {
+		e.end(b.consumer.conn, door.Parting{Cause: errSessionTaken}, "") // MQTT-3.1.4-3
+	}
+	if b := e.sessions[c.clientID]; b != nil && wanted.CleanStart {
+		e.endSession(b)
+	}
+	b, present := e.sessions[c.clientID]
+	if !present {
+		b = &backlog{Backlog: entry.Backlog{Session: true, Name: door.DurableName{ClientID: c.clientID}}}
+		if expirySeconds > 0 {
+			e.makeDurable(b)
+		}
+		e.register(b)
+	}
+	e.timers.Stop(b.sessionEnd)
+	b.ExpirySeconds, b.DetachedAtMs = expirySeconds, 0
+	if b.durable() {
+		e.write().Backlog(b.Backlog)
+	}
+	b.consumer = &consumer{conn: c, backlog: b, window: wanted.Window}
+	c.session = b
+	e.clearWill(c.clientID) // MQTT-3.1.3-9: a return within the delay cancels the will
+	if wanted.Will != nil {
+		e.setWill(c.clientID, wanted.Will)
+	}
+	return door.Welcome{SessionPresent: present, ExpirySeconds: expirySeconds}, nil
+}
+
+func (e *Engine) grantExpiry(seconds uint32) uint32 {
+	if !e.hasStore() {
+		return 0
+	}
+	limit := (e.options.Config.Limits.MaxSessionExpiry + time.Second - 1) / time.Second
+	return min(seconds, uint32(min(limit, math.MaxUint32)))
+}
+
+// admitHello lets a known client in however full the gateway is, so that it can drain it.
+func (e *Engine) admitHello(clientID string, wanted *door.Session, durable bool) error {
+	if wanted.Will != nil {
+		if err := e.checkPublish(wanted.Will.Message); err != nil {
+			return err
+		}
+	}
+	if e.sessions[clientID] != nil {
+		return nil
+	}
+	if err := e.admitSession(); err != nil {
+		return err
+	}
+	return e.admitState(durable || wanted.Will != nil && e.hasStore())
+}
+
+func (e *Engine) admitSession() error {
+	if limit := e.options.Config.Limits.MaxSessions; len(e.sessions)+len(e.durables) >= limit {
+		return door.Refuse(door.Full, "the gateway has its %d sessions and durable subscriptions (limits.max_sessions)", limit)
+	}
+	return nil
+}
+
+// leaveSession handles the end of a session's connection.
+func (e *Engine) leaveSession(c *connection, parting door.Parting) {
+	b := c.session
+	e.detach(b.consumer)
+	if parting.DiscardWill {
+		e.clearWill(c.clientID)
+	}
+	if parting.ExpirySeconds != nil && b.durable() {
+		b.ExpirySeconds = e.grantExpiry(*parting.ExpirySeconds)
+	}
+	e.startAbsence(b)
+}
+
+// startAbsence starts the clocks of a session that has no connection: its own, and its will's.
+func (e *Engine) startAbsence(b *backlog) {
+	if b.ExpirySeconds == 0 {
+		e.endSession(b)
+		return
+	}
+	if b.DetachedAtMs == 0 {
+		b.DetachedAtMs = e.nowMs
+		e.write().Backlog(b.Backlog)
+	}
+	b.sessionEnd = e.timers.At(b.DetachedAtMs+1000*int64(e.grantExpiry(b.ExpirySeconds)), func() {
+		if b.messages > 0 {
+			e.note(e.options.Log.Info().Stringer("subscription", b).Int64("messages", b.messages),
+				"a session expired, and its messages with it")
+		}
+		e.endSession(b)
+	})
+	e.armWill(b.Name.ClientID, b.DetachedAtMs)
+}
+
+// endSession deletes a session that has no connection, which is the latest time for its will.
+func (e *Engine) endSession(b *backlog) {
+	e.drop(b)
+	e.publishWill(b.Name.ClientID)
+}
+
+// holdInbound remembers a QoS 2 publish until its PUBREL, so that a repeat is not delivered.
+func (e *Engine) holdInbound(b *backlog, id door.PacketID) {
+	if b.inbound == nil {
+		b.inbound = map[door.PacketID]struct{}{}
+	}
+	b.inbound[id] = struct{}{}
+	if b.durable() {
+		e.write().Inbound(entry.Inbound{Backlog: b.ID, PacketID: id, Held: true})
+	}
+}
+
+func (e *Engine) releaseInbound(b *backlog, id door.PacketID) *door.Outcome {
+	if _, held := b.inbound[id]; !held {
+		return outcomeMissing
+	}
+	delete(b.inbound, id)
+	if b.durable() {
+		e.write().Inbound(entry.Inbound{Backlog: b.ID, PacketID: id})
+	}
+	return outcomeDone
+}

@@ -1,0 +1,78 @@
+package routing
+
+import (
+	"pontoon/internal/door"
+	"pontoon/routing/internal/entry"
+	"pontoon/routing/internal/timers"
+)
+
+// will is a client's will. It is stored even if the session is not, so that a crash of the
+// gateway, which loses every connection, still publishes it.
+type will struct {
+	entry.Will
+	timer *timers.Timer
+}
+
+func (e *Engine) setWill(clientID string, wanted *door.Will) {
+	w := &will{Will: entry.Will{ClientID: clientID, Will: *wanted}}
+	e.addWill(w)
+	if e.hasStore() {
+		e.write().Will(w.Will)
+	}
+}
+
+func (e *Engine) addWill(w *will) {
+	e.wills.Set(w.ClientID, w)
+	e.countWill(w, +1)
+}
+
+func (e *Engine) countWill(w *will, sign int64) {
+	size := sign * int64(2*entryBytes+2*len(w.ClientID)+w.Message.Size())
+	e.usage.stateBytes += size
+	e.usage.indexBytes += size
+}
+
+// clearWill returns the will that it removed, if there was one.
+func (e *Engine) clearWill(clientID string) *will {
+	w, found := e.wills.Delete(clientID)
+	if !found {
+		return nil
+	}
+	e.timers.Stop(w.timer)
+	e.countWill(w, -1)
+	if e.hasStore() {
+		e.write().Unwill(entry.Unwill{ClientID: clientID})
+		e.forgot()
+	}
+	return w
+}
+
+// armWill publishes a client's will once it has been away for the will's delay.
+func (e *Engine) armWill(clientID string, sinceMs int64) {
+	w, found := e.wills.Get(clientID)
+	if !found {
+		return
+	}
+	if dueMs := sinceMs + 1000*int64(w.DelaySeconds); dueMs > e.nowMs {
+		w.timer = e.timers.At(dueMs, func() { e.publishWill(clientID) })
+	} else {
+		e.publishWill(clientID)
+	}
+}
+
+// publishWill publishes a client's will, if it has one. A gateway that is stopping leaves it in
+// the store for its next start, as MQTT 5 section 3.1.2.5 allows.
+func (e *Engine) publishWill(clientID string) {
+	if e.draining && e.hasStore() {
+		return
+	}
+	w := e.clearWill(clientID)
+	if w == nil {
+		return
+	}
+	if w.LifetimeMs != 0 {
+		w.Message.ExpiresMs = e.nowMs + w.LifetimeMs
+	}
+	// The barrier puts it after the client's last publishes, and keeps a crash from repeating it.
+	e.publish(&origin{session: e.sessions[clientID], lane: e.written(), isWill: true}, w.Message)
+}
