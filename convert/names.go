@@ -1,0 +1,97 @@
+// Package convert turns STOMP's names, headers and bodies into the neutral message and back, and
+// says how that message looks on MQTT. It has no sockets, no storage and no clock.
+package convert
+
+import (
+	"fmt"
+	"strings"
+
+	"pontoon/internal/topic"
+)
+
+// Dialect is a STOMP listener's way of writing names.
+type Dialect string
+
+// The dialects. In the two that imitate another broker, "." and "/" swap places.
+const (
+	Standard Dialect = "standard"
+	ActiveMQ Dialect = "activemq"
+	RabbitMQ Dialect = "rabbitmq"
+)
+
+const (
+	topicPrefix = "/topic/"
+	queuePrefix = "/queue/"
+)
+
+// prefix is the start of a destination, with the start of the name that it stands for.
+type prefix struct{ destination, name string }
+
+var (
+	commonPrefixes = []prefix{{topicPrefix, ""}, {queuePrefix, topic.QueuePrefix}}
+	rabbitPrefixes = []prefix{{topicPrefix, ""}, {queuePrefix, topic.QueuePrefix},
+		{"/exchange/amq.topic/", ""}, {"/amq/queue/", topic.QueuePrefix}}
+	temporaryPrefixes = []string{"/temp-queue/", "/temp-topic/"}
+)
+
+// Name returns the neutral name of a destination, which is how MQTT would write it.
+func (d Dialect) Name(destination string) (string, error) {
+	prefixes := commonPrefixes
+	if d == RabbitMQ {
+		prefixes = rabbitPrefixes
+	}
+	for _, p := range prefixes {
+		rest, found := strings.CutPrefix(destination, p.destination)
+		if !found {
+			continue
+		}
+		if rest == "" {
+			return "", fmt.Errorf("%.100q has no name after its prefix", destination)
+		}
+		return p.name + d.swap(rest), nil
+	}
+	for _, p := range temporaryPrefixes {
+		if strings.HasPrefix(destination, p) {
+			return "", fmt.Errorf("%.100q is a temporary destination, and this version has none", destination)
+		}
+	}
+	return "", fmt.Errorf("%.100q does not start with %s", destination, topicPrefix)
+}
+
+// Filter returns the neutral filter of a destination that may hold the dialect's wildcards.
+func (d Dialect) Filter(destination string) (string, error) {
+	name, err := d.Name(destination)
+	if err != nil || d == Standard {
+		return name, err
+	}
+	levels := strings.Split(name, "/")
+	for i, level := range levels {
+		if level == "*" {
+			levels[i] = "+"
+		} else if level == ">" && d == ActiveMQ {
+			levels[i] = "#"
+		}
+	}
+	return strings.Join(levels, "/"), nil
+}
+
+// Destination is the inverse of Name.
+func (d Dialect) Destination(name string) string {
+	if queue, found := strings.CutPrefix(name, topic.QueuePrefix); found && queue != "" {
+		return queuePrefix + d.swap(queue)
+	}
+	return topicPrefix + d.swap(name)
+}
+
+func (d Dialect) swap(name string) string {
+	if d == Standard {
+		return name
+	}
+	swapped := []byte(name)
+	for i, b := range swapped {
+		if b == '.' || b == '/' {
+			swapped[i] = '.' + '/' - b
+		}
+	}
+	return string(swapped)
+}

@@ -1,0 +1,175 @@
+package mqtt
+
+import (
+	"bytes"
+	"time"
+
+	"pontoon/internal/door"
+	"pontoon/internal/message"
+	"pontoon/internal/mqtt/packet"
+	"pontoon/qos"
+)
+
+// briefLifetimeMs is the life of a message whose expiry interval is 0: long enough to reach those
+// who are connected, and too short to wait for anyone.
+const briefLifetimeMs = 500
+
+// Read implements socket.Protocol.
+func (c *client) Read(data []byte) (int, error) {
+	maxBytes := c.conn.Listener().MaxMessageSize
+	if c.decoder.Version == 0 {
+		maxBytes = c.conn.Limits().MaxConnectSize
+	}
+	raw, size, err := c.decoder.Split(data, int(maxBytes))
+	if size == 0 {
+		return 0, err
+	}
+	switch raw.Type {
+	case packet.TypeConnect:
+		err = c.connect(raw)
+	case packet.TypePublish:
+		err = c.publish(raw)
+	case packet.TypePuback, packet.TypePubrec, packet.TypePubrel, packet.TypePubcomp:
+		err = c.acknowledge(raw)
+	case packet.TypeSubscribe, packet.TypeUnsubscribe:
+		err = c.subscribe(raw)
+	case packet.TypePingreq:
+		if err = c.decoder.Pingreq(raw); err == nil {
+			c.conn.QueuePing()
+		}
+	case packet.TypeDisconnect:
+		err = c.disconnect(raw)
+	default:
+		err = packet.Errorf(packet.ProtocolError, "%v without an Authentication Method", raw.Type) // MQTT-4.12.0-7
+	}
+	return size, err
+}
+
+func (c *client) publish(raw packet.Raw) error {
+	var p packet.Publish
+	if err := c.decoder.Publish(raw, &p); err != nil {
+		return err
+	}
+	name, err := c.resolveTopic(&p)
+	if err != nil {
+		return err
+	}
+	if p.QoS > 0 && c.decoder.Version == packet.V5 {
+		if !c.hasStore {
+			return packet.Errorf(packet.QoSNotSupported, "QoS %d needs the store, and this gateway has store.enabled: false", p.QoS)
+		}
+		if limit := c.conn.Listener().ReceiveMaximum; int(c.unanswered.Add(1)) > limit {
+			return packet.Errorf(packet.ReceiveMaximumExceeded, "more than %d publishes await an answer", limit) // MQTT-3.3.4-7
+		}
+	}
+	m := c.newMessage(name, bytes.Clone(p.Payload), p.QoS, p.Retain, &p.Properties)
+	if lifetime := lifetimeMs(&p.Properties); lifetime != 0 {
+		m.ExpiresMs = time.Now().UnixMilli() + lifetime
+	}
+	request := door.Request{Op: door.OpPublish, Reply: p.QoS > 0, PacketID: door.PacketID(p.ID), Message: m}
+	if p.QoS == 2 {
+		request.Op = door.OpPublishOnce
+	}
+	c.conn.Queue(request)
+	return nil
+}
+
+func (c *client) newMessage(name string, body []byte, level uint8, retain bool, p *packet.Properties) *message.Message {
+	m := &message.Message{Topic: name, Body: body, Publisher: c.id, Level: qos.FromMQTT(level), Retain: retain, Properties: p.Message}
+	if p.PayloadIsUTF8 {
+		m.Format = message.FormatText
+	} else if p.Has(packet.PayloadFormat) {
+		m.Format = message.FormatUnspecified
+	}
+	return m
+}
+
+func lifetimeMs(p *packet.Properties) int64 {
+	if !p.Has(packet.MessageExpiry) {
+		return 0
+	}
+	return max(1000*int64(p.MessageExpiry), briefLifetimeMs)
+}
+
+// resolveTopic returns a PUBLISH's topic, and keeps its alias.
+func (c *client) resolveTopic(p *packet.Publish) (string, error) {
+	alias := p.Properties.TopicAlias
+	if limit := c.conn.Listener().TopicAliasMaximum; int(alias) > limit {
+		return "", packet.Errorf(packet.TopicAliasInvalid, "topic alias %d is over the maximum of %d", alias, limit) // MQTT-3.3.2-9
+	}
+	if len(p.Topic) == 0 {
+		name, known := c.aliasesIn[alias]
+		if !known {
+			return "", packet.Errorf(packet.ProtocolError, "topic alias %d has not been set", alias)
+		}
+		return name, nil
+	}
+	if string(p.Topic) != c.lastTopic { // messages to one topic share its name
+		c.lastTopic = string(p.Topic)
+	}
+	if alias != 0 {
+		if c.aliasesIn == nil {
+			c.aliasesIn = map[uint16]string{}
+		}
+		c.aliasesIn[alias] = c.lastTopic
+	}
+	return c.lastTopic, nil
+}
+
+func (c *client) acknowledge(raw packet.Raw) error {
+	id, code, err := c.decoder.Ack(raw)
+	if err != nil {
+		return err
+	}
+	request := door.Request{PacketID: door.PacketID(id), Tag: door.Tag(id)}
+	switch {
+	case raw.Type == packet.TypePubrel:
+		request.Op, request.Reply = door.OpRelease, true
+	case raw.Type == packet.TypePubcomp:
+		request.Op = door.OpComplete
+	case code.Failed():
+		request.Op = door.OpReject
+	case raw.Type == packet.TypePubrec:
+		request.Op, request.Reply = door.OpReceived, true
+	default:
+		request.Op = door.OpAck
+	}
+	c.conn.Queue(request)
+	return nil
+}
+
+func (c *client) subscribe(raw packet.Raw) error {
+	p, err := c.decoder.Subscribe(raw, c.conn.Limits().MaxSubscriptions+1)
+	if err != nil {
+		return err
+	}
+	request := door.Request{Op: door.OpSubscribe, Reply: true, PacketID: door.PacketID(p.ID), Subscriptions: p.Subscriptions}
+	if raw.Type == packet.TypeUnsubscribe {
+		request.Op = door.OpUnsubscribe
+	} else if p.Properties.Message != nil {
+		for _, property := range p.Properties.Message.User {
+			if property.Name == "selector" {
+				// To ignore it would deliver what the client has asked not to get.
+				return packet.Errorf(packet.ImplementationSpecific, "this version has no selectors")
+			}
+		}
+	}
+	c.conn.Queue(request)
+	return nil
+}
+
+func (c *client) disconnect(raw packet.Raw) error {
+	code, properties, err := c.decoder.Disconnect(raw)
+	if err != nil {
+		return err
+	}
+	parting := door.Parting{DiscardWill: code == packet.Success} // MQTT-3.14.4-3
+	if properties.Has(packet.SessionExpiry) {
+		if properties.SessionExpiry > 0 && !c.canExpire {
+			return packet.Errorf(packet.ProtocolError, "DISCONNECT cannot give an expiry to a session that had none")
+		}
+		parting.ExpirySeconds = &properties.SessionExpiry
+	}
+	c.conn.Part(parting, "")
+	return nil
+}

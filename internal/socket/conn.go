@@ -1,0 +1,193 @@
+package socket
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"pontoon/configs"
+	"pontoon/internal/door"
+)
+
+const (
+	// lingerTime is how long input is still read after the last words. Closing with unread input
+	// sends a reset, which can destroy them before the client has seen them.
+	lingerTime = time.Second
+	// minPauseLimit is the least time that a paused reader waits before it gives its client up.
+	minPauseLimit = 30 * time.Second
+)
+
+// errLost is the cause when the client went away without a word.
+var errLost = errors.New("the connection was lost")
+
+var batches = sync.Pool{New: func() any { return new([]door.Request) }}
+
+// Conn is one client connection. It has a reader goroutine for all its life, and a writer goroutine
+// only while there is something to write. Unless a method says otherwise, it is for the reader.
+type Conn struct {
+	server     *Server
+	socket     net.Conn
+	protocol   Protocol
+	turnedAway bool // it holds no place under max_connections; guarded by the server's lock
+
+	// Attach sets these before the first writer starts.
+	attachment door.Attachment
+	clientID   string
+
+	// The reader's own.
+	input       input
+	batch       *[]door.Request
+	pingsQueued int
+	idleLimit   time.Duration
+	deadline    time.Time // zero is none
+	parted      bool
+
+	ending  atomic.Bool
+	parsed  chan struct{} // closed after the last request
+	written chan struct{} // closed after the last words
+	writer  writer
+}
+
+// Listener returns the settings of the connection's listener, to any goroutine.
+func (c *Conn) Listener() *configs.Listener { return c.server.options.Listener }
+
+// Limits returns the gateway's limits, to any goroutine.
+func (c *Conn) Limits() *configs.Limits { return c.server.options.Limits }
+
+// Warn starts a rate-limited log line about the connection, on any goroutine.
+func (c *Conn) Warn() *zerolog.Event { return c.describe(c.server.sampled.Warn()) }
+
+func (c *Conn) describe(event *zerolog.Event) *zerolog.Event {
+	return event.Stringer("remote", c.socket.RemoteAddr()).Str("client_id", c.clientID)
+}
+
+// Attach admits the client to the engine. From then on it is dropped if it is silent for idleLimit,
+// unless that is zero. The writer does not start before the current Protocol.Read has returned.
+func (c *Conn) Attach(hello door.Hello, idleLimit time.Duration) (door.Welcome, error) {
+	c.clientID = hello.ClientID
+	if c.server.isTurnedAway(c) {
+		return door.Welcome{}, door.Refuse(door.Busy, "the listener has its %d connections (max_connections)", c.Listener().MaxConnections)
+	}
+	hello.MaxDirectBytes = int64(c.Listener().MaxDirectBytes)
+	attachment, welcome, err := c.server.options.Engine.Attach(hello, c)
+	if err == nil {
+		c.attachment, c.idleLimit = attachment, idleLimit
+		c.describe(c.server.options.Log.Debug()).Msg("a client connected")
+	}
+	return welcome, err
+}
+
+// Queue adds a request to the batch that is submitted when the current read has been parsed.
+func (c *Conn) Queue(request door.Request) {
+	if c.batch == nil {
+		c.batch = batches.Get().(*[]door.Request)
+	}
+	*c.batch = append(*c.batch, request)
+}
+
+// QueuePing sends a ping once the current batch is submitted.
+func (c *Conn) QueuePing() { c.pingsQueued++ }
+
+// Part ends the connection after the requests that are queued. No more input is parsed.
+func (c *Conn) Part(parting door.Parting, receipt string) {
+	c.parted = true
+	if c.attachment != nil {
+		c.Queue(door.Request{Op: door.OpDetach, Parting: &parting, Receipt: receipt})
+		return
+	}
+	c.Ending()
+	out := c.newOutput()
+	c.finish(out, receipt, parting.Cause)
+	out.free()
+}
+
+// SubmitNow hands the engine one request, from any goroutine.
+func (c *Conn) SubmitNow(request door.Request) { c.attachment.Submit([]door.Request{request}) }
+
+func (c *Conn) serve() {
+	c.deadline = time.Now().Add(c.Limits().ConnectTimeout)
+	for !c.parted && !c.ending.Load() {
+		if err := c.readAndParse(); err != nil && !c.parted {
+			c.Part(door.Parting{Cause: err}, "")
+		}
+		c.submit()
+	}
+	close(c.parsed)
+	c.input.free()
+	_ = c.socket.SetReadDeadline(time.Time{}) // if the socket is broken, the read fails too
+	_, _ = io.Copy(io.Discard, c.socket)      // until the client closes, or finish's timer does
+	<-c.written
+	c.writer.linger.Stop()
+	c.close()
+}
+
+func (c *Conn) readAndParse() error {
+	data, err := c.input.fill(c.socket, c.deadline)
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded) && c.attachment == nil:
+		return door.Refuse(door.TimedOut, "no CONNECT came within %v (limits.connect_timeout)", c.Limits().ConnectTimeout)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return door.Refuse(door.TimedOut, "nothing came from the client for %v", c.idleLimit)
+	case err != nil:
+		return errLost
+	}
+	for len(data) > 0 && !c.parted {
+		size, err := c.protocol.Read(data)
+		if err != nil || size == 0 {
+			return err
+		}
+		data = data[size:]
+		c.input.consume(size)
+	}
+	return nil
+}
+
+// submit hands over the batch, and then waits for as long as the engine wants no more.
+func (c *Conn) submit() {
+	if c.attachment == nil {
+		return
+	}
+	var pause <-chan struct{}
+	if c.batch != nil {
+		pause = c.attachment.Submit(*c.batch)
+		clear(*c.batch)
+		*c.batch = (*c.batch)[:0]
+		batches.Put(c.batch)
+		c.batch = nil
+	}
+	if c.pingsQueued > 0 || !c.writer.allowed {
+		c.wake(func(w *writer) { w.pings, w.allowed = w.pings+c.pingsQueued, true })
+		c.pingsQueued = 0
+	}
+	for ; pause != nil; pause = c.attachment.Submit(nil) {
+		c.await(pause)
+	}
+	if c.deadline = (time.Time{}); c.idleLimit > 0 {
+		c.deadline = time.Now().Add(c.idleLimit)
+	}
+}
+
+// await keeps the client's time limit while its pings cannot be seen.
+func (c *Conn) await(pause <-chan struct{}) {
+	var expired <-chan time.Time
+	limit := max(c.idleLimit, minPauseLimit)
+	if c.idleLimit > 0 {
+		expired = time.After(limit)
+	}
+	select {
+	case <-pause:
+	case <-expired:
+		cause := door.Refuse(door.TimedOut, "the client has not read its replies for %v", limit)
+		c.SubmitNow(door.Request{Op: door.OpDetach, Parting: &door.Parting{Cause: cause}})
+	}
+}
+
+func (c *Conn) close() {
+	_ = c.socket.Close() // several parties may close it
+}

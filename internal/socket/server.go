@@ -1,0 +1,167 @@
+// Package socket runs client connections for any protocol: it accepts them, reads and writes in
+// batches, keeps their time limits, and carries requests and events to and from the engine.
+package socket
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"pontoon/configs"
+	"pontoon/internal/door"
+	"pontoon/internal/logging"
+)
+
+const (
+	// maxTurnedAway is how many connections over the limit may be waiting to be told so. Any more
+	// are closed without a word.
+	maxTurnedAway = 64
+	// acceptRetryDelay is the pause after a failed accept, as when descriptors have run out.
+	acceptRetryDelay = 50 * time.Millisecond
+)
+
+// Protocol is the wire side of one connection. Read runs on the connection's reader and the other
+// methods on its writer, so the two sides may run at once.
+type Protocol interface {
+	// Read handles the first frame of data and returns its size, or 0 if it is not complete. It
+	// must not keep data. An error ends the connection, and comes back as Farewell's cause.
+	Read(data []byte) (int, error)
+	// Write encodes a delivery or a reply.
+	Write(out *Output, event *door.Event)
+	// Ping returns what Conn.QueuePing and Conn.PingEvery send.
+	Ping() []byte
+	// Farewell encodes the last words, if the protocol has any. A nil cause is an orderly end.
+	Farewell(out *Output, receipt string, cause error)
+}
+
+// Options configure a server.
+type Options struct {
+	Listener *configs.Listener
+	Limits   *configs.Limits
+	Engine   door.Engine
+	Log      zerolog.Logger
+	// NewProtocol returns the wire side of a new connection.
+	NewProtocol func(*Conn) Protocol
+}
+
+// Server serves one listener.
+type Server struct {
+	options  Options
+	listener net.Listener
+	sampled  zerolog.Logger // for warnings that clients can cause at will
+	running  sync.WaitGroup
+
+	mu       sync.Mutex
+	conns    map[*Conn]struct{}
+	admitted int
+	closed   bool
+}
+
+// Serve starts to accept connections. The server owns the listener from then on.
+func Serve(listener net.Listener, options Options) *Server {
+	options.Log = options.Log.With().Str("listener", options.Listener.Name).Logger()
+	s := &Server{
+		options:  options,
+		listener: listener,
+		sampled:  logging.Sampled(options.Log),
+		conns:    map[*Conn]struct{}{},
+	}
+	s.running.Go(s.accept)
+	return s
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			s.sampled.Error().Err(err).Msg("cannot accept a connection")
+			time.Sleep(acceptRetryDelay)
+		default:
+			s.start(socket)
+		}
+	}
+}
+
+func (s *Server) start(socket net.Conn) {
+	c := &Conn{server: s, socket: socket, parsed: make(chan struct{}), written: make(chan struct{})}
+	if !s.add(c) {
+		_ = socket.Close() // it has been told nothing, so there is nothing to lose
+		s.sampled.Warn().Stringer("remote", socket.RemoteAddr()).Msg("closed a connection over max_connections")
+		return
+	}
+	c.protocol = s.options.NewProtocol(c)
+	s.running.Go(func() {
+		defer s.remove(c)
+		c.serve()
+	})
+}
+
+func (s *Server) add(c *Conn) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.turnedAway = s.admitted >= s.options.Listener.MaxConnections
+	if s.closed || c.turnedAway && len(s.conns)-s.admitted >= maxTurnedAway {
+		return false
+	}
+	s.conns[c] = struct{}{}
+	if !c.turnedAway {
+		s.admitted++
+	}
+	return true
+}
+
+// release frees a connection's place as soon as it ends, so that its client can come straight back.
+func (s *Server) release(c *Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !c.turnedAway {
+		c.turnedAway = true
+		s.admitted--
+	}
+}
+
+func (s *Server) isTurnedAway(c *Conn) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return c.turnedAway
+}
+
+func (s *Server) remove(c *Conn) {
+	s.release(c)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
+}
+
+// StopAccepting closes the listener, and leaves the connections alone.
+func (s *Server) StopAccepting() {
+	_ = s.listener.Close() // the only error is that it is closed already
+}
+
+// Close lets connections that are ending finish until ctx ends, closes all others, and waits for
+// every goroutine. The engine must still be running.
+func (s *Server) Close(ctx context.Context) {
+	s.StopAccepting()
+	s.closeConns(func(c *Conn) bool { return !c.ending.Load() })
+	stop := context.AfterFunc(ctx, func() { s.closeConns(func(*Conn) bool { return true }) })
+	defer stop()
+	s.running.Wait()
+}
+
+func (s *Server) closeConns(which func(*Conn) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	for c := range s.conns {
+		if which(c) {
+			c.close()
+		}
+	}
+}

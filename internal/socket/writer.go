@@ -1,0 +1,162 @@
+package socket
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"pontoon/internal/door"
+)
+
+const (
+	// lastWordsTime bounds each write to a connection that is ending.
+	lastWordsTime = 5 * time.Second
+	// maxPingsPerWrite bounds the buffer for a client that has sent pings without reading.
+	maxPingsPerWrite = 1024
+)
+
+// writer is the state of a connection's writing side.
+type writer struct {
+	mu      sync.Mutex
+	allowed bool // the protocol has finished with CONNECT; only the reader sets it
+	running bool
+	pending bool
+	pings   int // to send ahead of all waiting events
+	beat    *time.Timer
+
+	// These belong to the goroutine that is running.
+	welcomed bool // the reply to CONNECT has been encoded
+	broken   bool
+	done     bool
+	linger   *time.Timer
+}
+
+// Wake implements door.Watcher.
+func (c *Conn) Wake() { c.wake(func(*writer) {}) }
+
+// PingEvery sends the protocol's ping at an interval until the connection ends. It is for the writer.
+func (c *Conn) PingEvery(interval time.Duration) {
+	c.writer.mu.Lock()
+	defer c.writer.mu.Unlock()
+	c.writer.beat = time.AfterFunc(interval, func() {
+		c.wake(func(w *writer) {
+			if w.beat != nil {
+				w.pings = 1
+				w.beat.Reset(interval)
+			}
+		})
+	})
+}
+
+func (w *writer) stopPinging() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.beat != nil {
+		w.beat.Stop()
+		w.beat = nil
+	}
+}
+
+// Ending implements door.Watcher.
+func (c *Conn) Ending() {
+	c.ending.Store(true)
+	c.limitWrite()
+}
+
+// Welcomed reports, to the writer, whether the client has been told that it is connected.
+func (c *Conn) Welcomed() bool { return c.writer.welcomed }
+
+func (c *Conn) wake(change func(*writer)) {
+	w := &c.writer
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change(w)
+	w.pending = true
+	if w.allowed && !w.running {
+		w.running = true
+		go c.write() // serve waits for the last one, on c.written
+	}
+}
+
+func (c *Conn) write() {
+	out := c.newOutput()
+	defer out.free()
+	// A writer that is done stays marked as running, so that no other starts.
+	for more := false; !c.writer.done; {
+		pings, ok := c.writer.next(more)
+		if !ok {
+			return
+		}
+		for range pings {
+			out.Bytes = append(out.Bytes, c.protocol.Ping()...)
+		}
+		more = c.writeEvents(out)
+	}
+}
+
+// next returns the pings to send, or false if the writer has nothing to do and must stop.
+func (w *writer) next(more bool) (pings int, ok bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.welcomed {
+		pings = min(w.pings, maxPingsPerWrite)
+		w.pings -= pings
+	}
+	w.running = more || w.pending || pings > 0
+	w.pending = false
+	return pings, w.running
+}
+
+// writeEvents sends one batch, and reports whether the engine must be asked for another.
+func (c *Conn) writeEvents(out *Output) bool {
+	if c.writer.broken {
+		c.abandon()
+	}
+	out.events = c.attachment.Take(out.events[:0])
+	defer clear(out.events)
+	for i := range out.events {
+		event := &out.events[i]
+		if event.Kind == door.KindEnd {
+			c.finish(out, event.Receipt, event.Outcome.Err)
+			return false
+		}
+		c.protocol.Write(out, event)
+		c.writer.welcomed = true
+	}
+	out.flush(nil)
+	return len(out.events) > 0
+}
+
+// abandon ends the attachment of a socket that cannot be written to, before another delivery is
+// taken and perhaps settled. First the reader has a moment for what the client sent before it went
+// away, since a DISCONNECT there must still cancel the will.
+func (c *Conn) abandon() {
+	if c.ending.Load() {
+		return
+	}
+	select {
+	case <-c.parsed:
+	case <-time.After(lingerTime):
+	}
+	c.SubmitNow(door.Request{Op: door.OpDetach, Parting: &door.Parting{Cause: errLost}})
+}
+
+// finish sends the last words, and closes the sending side.
+func (c *Conn) finish(out *Output, receipt string, cause error) {
+	c.server.release(c)
+	c.writer.stopPinging()
+	if !errors.Is(cause, errLost) {
+		c.protocol.Farewell(out, receipt, cause)
+	}
+	out.flush(nil)
+	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite() // the timer closes it in any case
+	}
+	c.writer.done, c.writer.linger = true, time.AfterFunc(lingerTime, c.close)
+	event := c.describe(c.server.options.Log.Debug())
+	if cause != nil && !errors.Is(cause, errLost) && door.CauseOf(cause) != door.ShuttingDown {
+		event = c.Warn()
+	}
+	event.AnErr("reason", cause).Msg("a connection ended")
+	close(c.written)
+}

@@ -1,0 +1,120 @@
+package stomp
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"pontoon/internal/door"
+	"pontoon/internal/message"
+	"pontoon/internal/stomp/frame"
+)
+
+var errNoTransactions = errors.New("this version has no transactions")
+
+// Read implements socket.Protocol.
+func (c *client) Read(data []byte) (int, error) {
+	f, size, err := c.parser.Parse(data)
+	if f == nil {
+		return size, err
+	}
+	receipt := c.header(f, "receipt")
+	if err == nil {
+		err = c.handle(f, receipt)
+	}
+	f.Body = nil // the parser would otherwise keep the read buffer alive
+	if err != nil {
+		c.conn.Part(door.Parting{Cause: err}, receipt)
+	}
+	return size, nil
+}
+
+func (c *client) handle(f *frame.Frame, receipt string) error {
+	isConnect := f.Command == "CONNECT" || f.Command == "STOMP"
+	switch {
+	case c.version == "" && !isConnect:
+		return fmt.Errorf("the first frame must be CONNECT, not %s", f.Command)
+	case f.Command != "SEND" && len(bytes.TrimSpace(f.Body)) > 0:
+		return fmt.Errorf("%s cannot have a body", f.Command)
+	case c.version == "":
+		return c.connect(f)
+	case c.header(f, "transaction") != "":
+		return errNoTransactions
+	}
+	request := door.Request{Reply: receipt != "", Receipt: receipt}
+	var err error
+	switch f.Command {
+	case "SEND":
+		err = c.send(f, &request)
+	case "ACK", "NACK":
+		err = c.acknowledge(f, &request)
+	case "SUBSCRIBE":
+		err = c.subscribe(f, &request)
+	case "UNSUBSCRIBE":
+		err = c.unsubscribe(f, &request)
+	case "DISCONNECT":
+		c.conn.Part(door.Parting{}, receipt)
+		return nil
+	case "BEGIN", "COMMIT", "ABORT":
+		err = errNoTransactions
+	case "CONNECT", "STOMP":
+		err = errors.New("the client is already connected")
+	default:
+		err = fmt.Errorf("%s is not a command that a client can send", f.Command)
+	}
+	if err == nil {
+		c.conn.Queue(request)
+	}
+	return err
+}
+
+func (c *client) send(f *frame.Frame, request *door.Request) error {
+	if delay := c.header(f, "delay", "AMQ_SCHEDULED_DELAY"); delay != "" && delay != "0" {
+		return errors.New("this version has no delayed delivery")
+	}
+	m, persistent, err := c.peer.FromSTOMP(f.Headers, bytes.Clone(f.Body), time.Now().UnixMilli())
+	if err != nil {
+		return err
+	}
+	if m.Topic != c.lastTopic { // messages to one topic share its name, and none keeps its frame alive
+		c.lastTopic = strings.Clone(m.Topic)
+	}
+	m.Topic, m.Publisher, m.Level = c.lastTopic, c.id, c.transport.Send(persistent, request.Reply)
+	request.Op, request.Message = door.OpPublish, m
+	return nil
+}
+
+// acknowledge takes the id of any version in either header, as clients mix them up.
+func (c *client) acknowledge(f *frame.Frame, request *door.Request) error {
+	text := c.header(f, "id", "message-id")
+	if text == "" {
+		return fmt.Errorf("%s needs the header id, or before STOMP 1.2 message-id", f.Command)
+	}
+	request.Consumer = door.AnyConsumer
+	if s := c.subscriptions[c.header(f, "subscription")]; s != nil {
+		request.Consumer = s.consumer
+	}
+	messageID, suffix, hasSuffix := strings.Cut(text, ackSeparator)
+	id, valid := message.ParseID(messageID)
+	if hasSuffix {
+		consumer, err := strconv.ParseUint(suffix, 10, 31)
+		request.Consumer, valid = door.ConsumerID(consumer), valid && err == nil
+	}
+	if !valid {
+		return fmt.Errorf("%s names %.100q, which is not the id of a message from this gateway", f.Command, text)
+	}
+	request.Tag = door.Tag(id.Serial)
+	requeue, err := c.flag(f, true, "requeue")
+	switch {
+	case f.Command == "ACK":
+		request.Op = door.OpAck
+	case requeue:
+		request.Op = door.OpNack
+	default:
+		request.Op = door.OpReject
+	}
+	return err
+}

@@ -1,0 +1,122 @@
+package stomp
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+
+	"pontoon/convert"
+	"pontoon/internal/door"
+	"pontoon/internal/message"
+	"pontoon/internal/socket"
+	"pontoon/internal/stomp/frame"
+)
+
+var heartBeat = []byte{'\n'}
+
+// Ping implements socket.Protocol.
+func (c *client) Ping() []byte { return heartBeat }
+
+// Write implements socket.Protocol.
+func (c *client) Write(out *socket.Output, event *door.Event) {
+	switch {
+	case event.Kind == door.KindDelivery:
+		c.deliver(out, event)
+	case event.Op == door.OpAttach:
+		out.Bytes, c.connected = append(out.Bytes, c.connected...), nil
+		if c.beatEvery > 0 {
+			c.conn.PingEvery(c.beatEvery / 4 * 3) // early, so that a late timer is still on time
+		}
+	default:
+		if event.Op == door.OpCancel {
+			c.byConsumer.Delete(event.Consumer)
+		}
+		c.writeReceipt(out, event.Receipt)
+	}
+}
+
+func (c *client) writeReceipt(out *socket.Output, receipt string) {
+	if receipt != "" {
+		out.Bytes = c.version.AppendHeader(append(out.Bytes, "RECEIPT\n"...), "receipt-id", receipt)
+		out.Bytes = append(out.Bytes, '\n', 0)
+	}
+}
+
+// Farewell implements socket.Protocol.
+func (c *client) Farewell(out *socket.Output, receipt string, cause error) {
+	if cause == nil {
+		c.writeReceipt(out, receipt)
+		return
+	}
+	f := frame.Frame{Command: "ERROR", Body: []byte(cause.Error() + "\n")}
+	add := func(name, value string) { f.Headers = append(f.Headers, frame.Header{Name: name, Value: value}) }
+	add("message", cause.Error())
+	if receipt != "" {
+		add("receipt-id", receipt)
+	}
+	if errors.Is(cause, errNoCommonVersion) {
+		add("version", "1.0,1.1,1.2")
+	}
+	add("content-type", "text/plain;charset=utf-8")
+	add("content-length", strconv.Itoa(len(f.Body)))
+	out.Bytes = cmp.Or(c.version, frame.V10).Append(out.Bytes, &f)
+}
+
+func (c *client) deliver(out *socket.Output, event *door.Event) {
+	if c.latest == nil || c.latest.consumer != event.Consumer {
+		s, _ := c.byConsumer.Load(event.Consumer)
+		c.latest = s.(*subscription)
+	}
+	s, m := c.latest, event.Message
+	b := append(out.Bytes, "MESSAGE\n"...)
+	if s.id != "" {
+		b = c.version.AppendHeader(b, "subscription", s.id)
+	}
+	if s.needsAck && c.version == frame.V12 {
+		b = append(m.ID.Append(append(b, "ack:"...)), ackSeparator...)
+		b = append(strconv.AppendUint(b, uint64(s.consumer), 10), '\n')
+	}
+	b = strconv.AppendBool(append(b, "persistent:"...), event.QoS > 0 && m.Level.Persistent())
+	b = strconv.AppendBool(append(b, "\nredelivered:"...), event.Attempt > 1)
+	if event.Attempt > 1 {
+		b = strconv.AppendUint(append(b, "\nJMSXDeliveryCount:"...), uint64(event.Attempt), 10)
+	}
+	if event.Retain {
+		b = append(b, "\nretain:true"...)
+	}
+	if event.Gap {
+		b = append(b, "\n"+convert.DiscardIndication+":true"...)
+	}
+	var body []byte
+	out.Bytes, body = c.appendShared(append(b, '\n'), m, s.wantsMaps)
+	out.Body(body)
+	out.Bytes = append(out.Bytes, 0)
+}
+
+// appendShared appends the headers that are the same for all subscribers like this one, through the
+// empty line, and returns the body.
+func (c *client) appendShared(dst []byte, m *message.Message, wantsMaps bool) (head, body []byte) {
+	// The version's last digit and the dialect's first letter tell them all apart.
+	layout := message.Layout{Protocol: 'S', Variant: uint16(c.version[2])<<8 | uint16(c.peer.Dialect[0])}
+	if wantsMaps {
+		layout.Variant |= 1 << 15
+	}
+	if encoding, ok := m.Encoded(layout); ok {
+		return append(dst, encoding.Head...), encoding.Body
+	}
+	start := len(dst)
+	view := c.peer.ToSTOMP(c.headers[:0], m, wantsMaps)
+	dst = m.ID.Append(append(dst, "message-id:"...))
+	dst = append(strconv.AppendInt(append(dst, "\ntimestamp:"...), m.TimestampMs, 10), '\n')
+	if view.HasLength {
+		dst = append(strconv.AppendInt(append(dst, "content-length:"...), int64(len(view.Body)), 10), '\n')
+	}
+	for _, h := range view.Headers {
+		dst = c.version.AppendHeader(dst, h.Name, h.Value)
+	}
+	dst = append(dst, '\n')
+	clear(view.Headers)
+	c.headers = view.Headers
+	m.Keep(layout, message.Encoding{Head: dst[start:], Body: view.Body})
+	return dst, view.Body
+}
