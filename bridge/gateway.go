@@ -1,0 +1,135 @@
+// Package bridge assembles a gateway from a configuration, and runs it.
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"pontoon/configs"
+	"pontoon/internal/admin"
+	"pontoon/internal/mqtt"
+	"pontoon/internal/socket"
+	"pontoon/internal/stomp"
+	"pontoon/internal/version"
+)
+
+// farewellTime is what connections get for their last words, even if draining took all its time.
+const farewellTime = time.Second
+
+// Gateway is a running gateway.
+type Gateway struct {
+	config    *configs.Config
+	log       zerolog.Logger
+	addresses map[string]net.Addr
+	admin     *admin.Server
+	member    *member
+	servers   []*socket.Server
+	close     func() error
+}
+
+// Start binds the ports, recovers the store and begins to serve. The configuration must come from
+// [configs.Load]. An error is one line that tells an operator what to do.
+func Start(config *configs.Config, log zerolog.Logger) (*Gateway, error) {
+	g := &Gateway{config: config, log: log, addresses: map[string]net.Addr{}, member: newMember(config, log)}
+	g.close = sync.OnceValue(g.stop)
+	adminListener, listeners, err := g.bind()
+	if err != nil {
+		return nil, err
+	}
+	// Health passes during recovery. Clients that come meanwhile wait in the accept queue.
+	g.admin = admin.Serve(adminListener, g.member.notReady, log)
+	if err := g.member.start(); err != nil {
+		closeAll(listeners)
+		_ = g.admin.Close() // the first error is the one to act on
+		return nil, err
+	}
+	protocols := map[string]func(*socket.Conn) socket.Protocol{
+		"mqtt":  mqtt.Protocol(config.Store.Enabled),
+		"stomp": stomp.Protocol(config.Store.Enabled, "Pontoon/"+version.Number),
+	}
+	for i, listener := range listeners {
+		settings := &config.Listeners[i]
+		g.addresses[settings.Name] = listener.Addr()
+		g.servers = append(g.servers, socket.Serve(listener, socket.Options{
+			Listener: settings, Limits: &config.Limits, Engine: g.member, Log: log, NewProtocol: protocols[settings.Protocol],
+		}))
+		log.Info().Str("listener", settings.Name).Str("protocol", settings.Protocol).Stringer("address", listener.Addr()).Msg("listening")
+	}
+	log.Info().Str("protocol", "admin").Stringer("address", adminListener.Addr()).Msg("listening")
+	log.Info().Str("version", version.Number).Msg("ready")
+	return g, nil
+}
+
+func (g *Gateway) bind() (adminListener net.Listener, listeners []net.Listener, err error) {
+	for _, settings := range g.config.Listeners {
+		listener, err := listen(settings.Address, fmt.Sprintf("the listener %q", settings.Name))
+		if err != nil {
+			closeAll(listeners)
+			return nil, nil, err
+		}
+		listeners = append(listeners, listener)
+	}
+	if adminListener, err = listen(g.config.Admin.Address, "the admin port"); err != nil {
+		closeAll(listeners)
+	}
+	return adminListener, listeners, err
+}
+
+func listen(address, what string) (net.Listener, error) {
+	network := "tcp"
+	if host, _, _ := net.SplitHostPort(address); net.ParseIP(host).To4() != nil {
+		network = "tcp4" // Go would otherwise take 0.0.0.0 to mean IPv6 as well
+	}
+	listener, err := net.Listen(network, address)
+	if err == nil {
+		return listener, nil
+	}
+	if cause, ok := errors.AsType[*os.SyscallError](err); ok {
+		err = cause.Err
+	}
+	return nil, fmt.Errorf("%s cannot listen on %s: %w; free the port, or set another address in the config", what, address, err)
+}
+
+func closeAll(listeners []net.Listener) {
+	for _, listener := range listeners {
+		_ = listener.Close() // it has accepted nothing
+	}
+}
+
+// Address returns where the listener of that name is bound, or nil if there is none.
+func (g *Gateway) Address(listener string) net.Addr { return g.addresses[listener] }
+
+// Failed is closed if the store fails in a way that waiting cannot cure. Close then returns why.
+func (g *Gateway) Failed() <-chan struct{} { return g.member.failed }
+
+// Close stops accepting, drains the connections for up to limits.drain_timeout, commits what is
+// left and releases the store.
+func (g *Gateway) Close() error { return g.close() }
+
+func (g *Gateway) stop() error {
+	g.log.Info().Msg("stopping")
+	for _, server := range g.servers {
+		server.StopAccepting()
+	}
+	draining, cancelDraining := context.WithTimeout(context.Background(), g.config.Limits.DrainTimeout)
+	defer cancelDraining()
+	g.member.drain(draining)
+
+	parting, cancelParting := context.WithTimeout(context.Background(), farewellTime)
+	defer cancelParting()
+	var closing sync.WaitGroup
+	for _, server := range g.servers {
+		closing.Go(func() { server.Close(parting) })
+	}
+	closing.Wait()
+	err := errors.Join(g.member.stop(), g.admin.Close())
+	g.log.Info().Msg("stopped")
+	return err
+}

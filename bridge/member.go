@@ -1,0 +1,165 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/rs/zerolog"
+
+	"pontoon/configs"
+	"pontoon/internal/door"
+	"pontoon/internal/journal"
+	"pontoon/internal/journal/embedded"
+	"pontoon/routing"
+)
+
+// reopenDelay is the pause between tries to open a store that has failed.
+const reopenDelay = time.Second
+
+var (
+	errRecovering = door.Refuse(door.Unavailable, "the gateway is recovering its store; try again shortly")
+	errStopping   = errors.New("the gateway is stopping")
+)
+
+// member keeps an engine running on its journal. When the journal fails it opens both again, which
+// replays what was committed. It is the door.Engine of the listeners.
+type member struct {
+	config *configs.Config
+	log    zerolog.Logger
+
+	engine   atomic.Pointer[routing.Engine] // nil while there is none that can commit
+	stopping atomic.Bool
+
+	// These belong to run, until done is closed.
+	dir   *embedded.Dir // nil without a store
+	store *embedded.Store
+	err   error
+
+	cancel       context.CancelFunc
+	done, failed chan struct{}
+}
+
+func newMember(config *configs.Config, log zerolog.Logger) *member {
+	return &member{config: config, log: log, done: make(chan struct{}), failed: make(chan struct{})}
+}
+
+// Attach implements door.Engine.
+func (m *member) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment, door.Welcome, error) {
+	if engine := m.engine.Load(); engine != nil {
+		return engine.Attach(hello, watcher)
+	}
+	return nil, door.Welcome{}, errRecovering
+}
+
+func (m *member) notReady() error {
+	if m.stopping.Load() {
+		return errStopping
+	} else if m.engine.Load() == nil {
+		return errRecovering
+	}
+	return nil
+}
+
+func (m *member) start() (err error) {
+	if m.config.Store.Enabled {
+		if m.dir, err = embedded.Lock(m.config.Store.Dir); err != nil {
+			return err
+		}
+	}
+	if err := m.open(); err != nil {
+		_ = m.release() // the first error is the one to act on
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	m.cancel = cancel
+	go m.run(ctx)
+	return nil
+}
+
+func (m *member) open() (err error) {
+	options := routing.Options{Config: m.config, MaxMemoryBytes: maxMemoryBytes(m.config), Now: time.Now, Log: m.log}
+	if m.dir != nil {
+		if m.store, err = m.dir.Open(m.log); err != nil {
+			return m.dir.Explain(err)
+		}
+		options.Journal = m.store.Log
+		options.MaxStoreBytes = min(cmp.Or(int64(m.config.Store.MaxSize), math.MaxInt64), m.dir.UsableBytes())
+	}
+	engine, err := routing.Open(options)
+	if err != nil {
+		m.closeStore()
+		return m.dir.Explain(err)
+	}
+	if m.dir != nil {
+		m.log.Info().Str("dir", m.config.Store.Dir).Int64("max_size", options.MaxStoreBytes).Msg("the store is open")
+	}
+	m.engine.Store(engine)
+	return nil
+}
+
+func maxMemoryBytes(config *configs.Config) int64 {
+	if config.Limits.MaxMemory != 0 {
+		return int64(config.Limits.MaxMemory)
+	}
+	total, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+	if err != nil {
+		return 1 << 30 // the system does not say how much it has
+	}
+	return int64(total / 2)
+}
+
+func (m *member) run(ctx context.Context) {
+	defer close(m.done)
+	for {
+		if m.err = m.engine.Load().Run(ctx); m.err == nil {
+			return
+		}
+		m.engine.Store(nil)
+		m.closeStore()
+		for m.err = m.dir.Explain(m.err); m.err != nil; m.err = m.open() {
+			if errors.Is(m.err, journal.ErrDamaged) || errors.Is(m.err, journal.ErrFenced) || errors.Is(m.err, journal.ErrMismatch) {
+				close(m.failed)
+				return
+			}
+			m.log.Error().Err(m.err).Msg("the store has failed; clients are refused until it is back")
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(reopenDelay):
+			}
+		}
+	}
+}
+
+func (m *member) drain(ctx context.Context) {
+	m.stopping.Store(true)
+	if engine := m.engine.Load(); engine != nil {
+		engine.Drain(ctx)
+	}
+}
+
+func (m *member) stop() error {
+	m.cancel()
+	<-m.done
+	return errors.Join(m.err, m.release())
+}
+
+func (m *member) closeStore() {
+	if m.store != nil {
+		m.store.Close()
+		m.store = nil
+	}
+}
+
+func (m *member) release() error {
+	if m.dir == nil {
+		return nil
+	}
+	m.closeStore()
+	return m.dir.Close()
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pontoon/configs"
+)
+
+const healthTimeout = 5 * time.Second
+
+func healthCommand() *cobra.Command {
+	source := newSource()
+	var adminURL string
+	var ready bool
+	command := &cobra.Command{
+		Use:     "health",
+		Short:   "Ask a gateway whether it is alive, and exit with 1 if it is not",
+		Example: "  pontoon health --ready --admin http://127.0.0.1:8161",
+		Args:    arguments(0),
+		RunE: func(*cobra.Command, []string) (err error) {
+			if adminURL == "" {
+				if adminURL, err = configuredAdmin(source); err != nil {
+					return err
+				}
+			}
+			if !strings.Contains(adminURL, "://") {
+				adminURL = "http://" + adminURL
+			}
+			if ready {
+				return probe(strings.TrimSuffix(adminURL, "/") + "/readyz")
+			}
+			return probe(strings.TrimSuffix(adminURL, "/") + "/healthz")
+		},
+	}
+	addConfigFlag(command, source)
+	command.Flags().StringVar(&adminURL, "admin", "", "`URL` of the admin port (default: admin.address of the configuration)")
+	command.Flags().BoolVar(&ready, "ready", false, "ask whether it is ready for clients")
+	return command
+}
+
+func configuredAdmin(source *configs.Source) (string, error) {
+	config, err := loadForTool(source)
+	if err != nil {
+		return "", err
+	}
+	host, port, err := net.SplitHostPort(config.Admin.Address)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, port), err
+}
+
+func probe(url string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), healthTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return fmt.Errorf("no gateway answers: %w", err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, 200)) // the status alone will do
+		return fmt.Errorf("%s answers %d: %q", url, response.StatusCode, strings.TrimSpace(string(reason)))
+	}
+	fmt.Println("ok")
+	return nil
+}

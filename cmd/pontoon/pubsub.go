@@ -1,0 +1,127 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mattn/go-isatty"
+	"github.com/spf13/cobra"
+
+	"pontoon/internal/client"
+	"pontoon/internal/message"
+)
+
+func addClientFlags(command *cobra.Command, options *client.Options, clientIDUse string) {
+	command.Flags().Uint8VarP(&options.QoS, "qos", "q", 1, "0 is Direct; 1 and 2 are Guaranteed and persistent")
+	command.Flags().StringVar(&options.ClientID, "client-id", "", clientIDUse)
+}
+
+func pubCommand() *cobra.Command {
+	var options client.Options
+	var m client.Message
+	var headers []string
+	command := &cobra.Command{
+		Use:   "pub URL DEST BODY",
+		Short: "Publish one message over MQTT 5 or STOMP; a BODY of - is standard input",
+		Example: "  pontoon pub mqtt://127.0.0.1:1883 plant/1/temp '{\"celsius\": 21}'\n" +
+			"  pontoon pub stomp://127.0.0.1:61613 /topic/plant/1/valve open -H operator=night-shift",
+		Args: arguments(3),
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			options.URL, m.Destination, m.Body = args[0], args[1], []byte(args[2])
+			for _, header := range headers {
+				name, value, found := strings.Cut(header, "=")
+				if !found {
+					return fmt.Errorf("the header %q is not name=value", header)
+				}
+				m.Headers = append(m.Headers, message.Property{Name: name, Value: value})
+			}
+			if args[2] == "-" {
+				if m.Body, err = io.ReadAll(os.Stdin); err != nil {
+					return err
+				}
+			}
+			ctx, stop := untilStopped()
+			defer stop()
+			c, err := client.Dial(ctx, options, false)
+			if err != nil {
+				return err
+			}
+			defer c.Close()
+			return c.Publish(ctx, m)
+		},
+	}
+	addClientFlags(command, &options, "client `id`")
+	command.Flags().BoolVarP(&m.Retain, "retain", "r", false, "make it the topic's retained message; an empty body clears that")
+	command.Flags().StringVar(&m.ContentType, "content-type", "", "the body's media `type`")
+	command.Flags().StringArrayVarP(&headers, "header", "H", nil, "a header or user property, as `name=value`; may be repeated")
+	return command
+}
+
+func subCommand() *cobra.Command {
+	var options client.Options
+	var count uint
+	var verbose bool
+	command := &cobra.Command{
+		Use:   "sub URL DEST",
+		Short: "Subscribe over MQTT 5 or STOMP, and print each message's body on a line",
+		Example: "  pontoon sub stomp://127.0.0.1:61613 '/topic/plant/#' --verbose\n" +
+			"  pontoon sub mqtt://127.0.0.1:1883 'plant/+/valve' --client-id valves --count 10",
+		Args: arguments(2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			options.URL = args[0]
+			ctx, stop := untilStopped()
+			defer stop()
+			c, err := client.Dial(ctx, options, true)
+			if err != nil {
+				return err
+			}
+			defer c.Close()
+			var printed uint
+			terminal := isatty.IsTerminal(os.Stdout.Fd())
+			return c.Subscribe(ctx, args[1], func() { fmt.Fprintf(os.Stderr, "subscribed to %s\n", args[1]) },
+				func(m client.Message) (bool, error) {
+					printed++
+					_, err := os.Stdout.WriteString(format(m, verbose, terminal))
+					return printed != count, err
+				})
+		},
+	}
+	addClientFlags(command, &options, "client `id`, which makes the subscription durable")
+	command.Flags().UintVarP(&count, "count", "n", 0, "exit after this many messages")
+	command.Flags().BoolVarP(&verbose, "verbose", "v", false, "print each message's destination and headers too")
+	return command
+}
+
+// format leaves a body that goes to a pipe as it is.
+func format(m client.Message, verbose, terminal bool) string {
+	var text strings.Builder
+	if verbose {
+		fmt.Fprintf(&text, "%s\n", printable(m.Destination, ""))
+		if m.ContentType != "" {
+			fmt.Fprintf(&text, "  content-type: %s\n", printable(m.ContentType, ""))
+		}
+		if m.Retain {
+			text.WriteString("  retain: true\n")
+		}
+		for _, h := range m.Headers {
+			fmt.Fprintf(&text, "  %s: %s\n", printable(h.Name, ""), printable(h.Value, ""))
+		}
+	}
+	if terminal {
+		return text.String() + printable(string(m.Body), "\t\n") + "\n"
+	}
+	return text.String() + string(m.Body) + "\n"
+}
+
+// printable quotes text that could otherwise drive a terminal, or pass for another line.
+func printable(text, allowed string) string {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune(allowed, r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

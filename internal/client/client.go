@@ -1,0 +1,71 @@
+// Package client publishes and subscribes over MQTT 5 or STOMP, for the commands pub and sub.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"time"
+
+	"pontoon/internal/message"
+)
+
+// answerTimeout bounds the wait for a server's answer to any request.
+const answerTimeout = 30 * time.Second
+
+// Options say how to connect.
+type Options struct {
+	URL string
+	// ClientID, if set, makes a subscription durable.
+	ClientID string
+	// QoS 0 is Direct. On STOMP, 1 and 2 are Guaranteed and persistent.
+	QoS uint8
+}
+
+// Message is what is sent or received.
+type Message struct {
+	Destination string
+	Body        []byte
+	ContentType string
+	Retain      bool
+	Headers     []message.Property
+}
+
+// Client is a connection to a server.
+type Client interface {
+	// Publish returns once the server has acknowledged the message, if it is to.
+	Publish(context.Context, Message) error
+	// Subscribe calls ready once the server has confirmed the subscription, and then handle for each
+	// message, which it acknowledges afterwards. It returns when handle wants no more, or ctx ends.
+	Subscribe(ctx context.Context, destination string, ready func(), handle func(Message) (more bool, err error)) error
+	Close()
+}
+
+// Dial connects to an mqtt:// or stomp:// URL, which may hold a user and a password.
+func Dial(ctx context.Context, options Options, subscriber bool) (Client, error) {
+	address, err := url.Parse(options.URL)
+	if err != nil || address.Scheme != "mqtt" && address.Scheme != "stomp" || address.Hostname() == "" {
+		return nil, errors.New("the URL must be like mqtt://127.0.0.1:1883 or stomp://127.0.0.1:61613")
+	}
+	if options.QoS > 2 {
+		return nil, fmt.Errorf("QoS %d is not 0, 1 or 2", options.QoS)
+	}
+	connect, port := connectMQTT, "1883"
+	if address.Scheme == "stomp" {
+		connect, port = connectSTOMP, "61613"
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), port)))
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the server: %w", err)
+	}
+	c, err := connect(ctx, conn, address, options, subscriber && options.ClientID != "")
+	if err != nil {
+		_ = conn.Close() // the first error is the one to act on
+	}
+	return c, err
+}

@@ -1,0 +1,174 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+
+	"github.com/eclipse/paho.golang/packets"
+	"github.com/eclipse/paho.golang/paho"
+	"github.com/eclipse/paho.golang/paho/session/state"
+
+	"pontoon/internal/message"
+)
+
+const keepAliveSeconds = 30
+
+type mqttClient struct {
+	paho *paho.Client
+	qos  uint8
+	// ended has the cause once the connection is over, or is of no more use.
+	ended context.Context
+	end   context.CancelCauseFunc
+
+	// subscribed is closed once handle is set. A resumed session's messages come before that.
+	subscribed chan struct{}
+	handle     func(Message) (bool, error)
+}
+
+// errEnough ends a subscription whose handler wants no more.
+var errEnough = errors.New("enough messages")
+
+// session takes acknowledging away from paho, so that a message which is not handled stays with the
+// server. Paho's own manual mode sends on a timer, too late for a client that is about to leave.
+type session struct {
+	*state.State
+	client *mqttClient
+}
+
+func (s session) receive(received paho.PublishReceived) (bool, error) {
+	c := s.client
+	select {
+	case <-c.subscribed:
+	case <-c.ended.Done():
+	}
+	if c.ended.Err() != nil {
+		return false, nil
+	}
+	more, err := c.handle(fromPublish(received.Packet))
+	if err == nil && received.Packet.QoS > 0 {
+		err = s.State.Ack(received.Packet.Packet())
+	}
+	if err != nil || !more {
+		c.end(cmp.Or(err, errEnough))
+	}
+	return true, nil
+}
+
+func (session) Ack(*packets.Publish) error { return nil }
+
+func connectMQTT(ctx context.Context, conn net.Conn, address *url.URL, options Options, durable bool) (Client, error) {
+	c := &mqttClient{qos: options.QoS, subscribed: make(chan struct{})}
+	s := session{state.NewInMemory(), c}
+	c.ended, c.end = context.WithCancelCause(context.Background())
+	c.paho = paho.NewClient(paho.ClientConfig{
+		Conn:              packets.NewThreadSafeConn(conn),
+		PacketTimeout:     answerTimeout,
+		OnPublishReceived: []func(paho.PublishReceived) (bool, error){s.receive},
+		Session:           s,
+		OnClientError:     func(err error) { c.end(fmt.Errorf("the connection failed: %w", err)) },
+		OnServerDisconnect: func(d *paho.Disconnect) {
+			c.end(refusal("ended the connection", d.ReasonCode, reasonOf(d.Properties, func(p *paho.DisconnectProperties) string { return p.ReasonString })))
+		},
+	})
+	connect := &paho.Connect{ClientID: options.ClientID, CleanStart: !durable, KeepAlive: keepAliveSeconds}
+	if durable {
+		connect.Properties = &paho.ConnectProperties{SessionExpiryInterval: new(uint32(math.MaxUint32)), RequestProblemInfo: true}
+	}
+	if address.User != nil {
+		password, hasPassword := address.User.Password()
+		connect.Username, connect.UsernameFlag = address.User.Username(), true
+		connect.Password, connect.PasswordFlag = []byte(password), hasPassword
+	}
+	ack, err := c.paho.Connect(ctx, connect)
+	if ack != nil && ack.ReasonCode >= 0x80 {
+		err = refusal("refused the connection", ack.ReasonCode, reasonOf(ack.Properties, func(p *paho.ConnackProperties) string { return p.ReasonString }))
+	}
+	return c, err
+}
+
+func reasonOf[P any](properties *P, get func(*P) string) string {
+	if properties == nil {
+		return ""
+	}
+	return get(properties)
+}
+
+func refusal(what string, code byte, reason string) error {
+	return fmt.Errorf("the server %s with reason code %#x: %q", what, code, reason)
+}
+
+// request returns a context that also ends with the connection, and the means to explain its error.
+func (c *mqttClient) request(ctx context.Context) (context.Context, func(error) error) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(c.ended, cancel)
+	return ctx, func(err error) error {
+		stop()
+		cancel()
+		if err != nil && c.ended.Err() != nil {
+			return context.Cause(c.ended)
+		}
+		return err
+	}
+}
+
+func (c *mqttClient) Publish(ctx context.Context, m Message) error {
+	publish := &paho.Publish{Topic: m.Destination, QoS: c.qos, Retain: m.Retain, Payload: m.Body,
+		Properties: &paho.PublishProperties{ContentType: m.ContentType}}
+	for _, h := range m.Headers {
+		publish.Properties.User.Add(h.Name, h.Value)
+	}
+	ctx, explain := c.request(ctx)
+	ack, err := c.paho.Publish(ctx, publish)
+	if err = explain(err); ack != nil && ack.ReasonCode >= 0x80 {
+		return refusal("refused the message", ack.ReasonCode, reasonOf(ack.Properties, func(p *paho.PublishResponseProperties) string { return p.ReasonString }))
+	}
+	return err
+}
+
+func (c *mqttClient) Subscribe(ctx context.Context, filter string, ready func(), handle func(Message) (bool, error)) error {
+	c.handle = handle
+	close(c.subscribed)
+	err := c.subscribe(ctx, filter)
+	if err == nil {
+		ready()
+		select {
+		case <-c.ended.Done():
+			err = context.Cause(c.ended)
+		case <-ctx.Done():
+		}
+	}
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+func (c *mqttClient) subscribe(ctx context.Context, filter string) error {
+	ctx, explain := c.request(ctx)
+	ack, err := c.paho.Subscribe(ctx, &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: filter, QoS: c.qos, RetainHandling: 1}}})
+	if err = explain(err); ack != nil && len(ack.Reasons) == 1 && ack.Reasons[0] >= 0x80 {
+		return refusal("refused the subscription", ack.Reasons[0], reasonOf(ack.Properties, func(p *paho.SubackProperties) string { return p.ReasonString }))
+	}
+	return err
+}
+
+func fromPublish(p *paho.Publish) Message {
+	m := Message{Destination: p.Topic, Body: p.Payload, Retain: p.Retain}
+	if p.Properties != nil {
+		m.ContentType = p.Properties.ContentType
+		for _, property := range p.Properties.User {
+			m.Headers = append(m.Headers, message.Property{Name: property.Key, Value: property.Value})
+		}
+	}
+	return m
+}
+
+func (c *mqttClient) Close() {
+	c.end(nil)
+	_ = c.paho.Disconnect(&paho.Disconnect{}) // it fails only if the connection has ended already
+}
