@@ -45,7 +45,10 @@ func (d *Dir) open(witness journal.Witness, log zerolog.Logger) (*Store, error) 
 	logger := &natsLogger{log: log.With().Str("component", "nats").Logger()}
 	ns.SetLoggerV2(logger, false, false, false)
 	s := &Store{nats: ns}
-	if err := s.connect(logger, witness); err != nil {
+	if err = s.start(logger); err == nil {
+		err = s.openLog(witness)
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -55,7 +58,7 @@ func (d *Dir) open(witness journal.Witness, log zerolog.Logger) (*Store, error) 
 	return s, nil
 }
 
-func (s *Store) connect(logger *natsLogger, witness journal.Witness) (err error) {
+func (s *Store) start(logger *natsLogger) error {
 	s.nats.Start()
 	if err := logger.failure(); err != nil {
 		return err
@@ -63,6 +66,10 @@ func (s *Store) connect(logger *natsLogger, witness journal.Witness) (err error)
 	if !s.nats.ReadyForConnections(readyTimeout) {
 		return errors.New("the embedded NATS server did not become ready")
 	}
+	return nil
+}
+
+func (s *Store) openLog(witness journal.Witness) (err error) {
 	if s.conn, err = nats.Connect("", nats.InProcessServer(s.nats), nats.NoReconnect()); err != nil {
 		return err
 	}

@@ -12,9 +12,6 @@ type Deque[T any] struct {
 	head  int
 }
 
-// Over returns a queue that owns items and starts with them.
-func Over[T any](items []T) Deque[T] { return Deque[T]{items: items} }
-
 // Len returns the number of items.
 func (d *Deque[T]) Len() int { return len(d.items) - d.head }
 
