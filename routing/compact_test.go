@@ -95,3 +95,22 @@ func TestABacklogLargerThanTheCacheLeavesMemory(t *testing.T) {
 	}
 	wantBodies(t, r.attach(lasting("s")).drain(), accepted...)
 }
+
+func TestAQoS2PacketIDIsStillHeldAfterCompaction(t *testing.T) {
+	r := newSmallRig(t)
+	r.subscriber(lasting("s"), "a", 2).do(leaving)
+	once := func() door.Request {
+		request := publishing("a", "once", qos.ExactlyOnce)
+		request.Op, request.PacketID = door.OpPublishOnce, 7
+		return request
+	}
+	publisher := r.attach(lasting("p"))
+	for publisher.do(once()); r.compaction.replayFrom == 0; publisher.committed() {
+		publisher.do(retaining("filler", strings.Repeat("x", 10_000), qos.AtLeastOnce))
+	}
+	r.restart()
+	if err := r.attach(lasting("p")).refusal(once()); err != nil {
+		t.Fatal(err)
+	}
+	wantBodies(t, r.attach(lasting("s")).committed(), "once")
+}
