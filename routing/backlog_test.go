@@ -119,9 +119,9 @@ func TestANackDelaysTheMessageForATimeThatDoubles(t *testing.T) {
 	consumer.do(door.Request{Op: door.OpConsume, Consumer: 1, Consume: &door.Consume{Subscription: door.Subscription{Filter: "a", QoS: 1}, Window: 1}})
 	consumer.do(publishing("a", "x", qos.Direct))
 	tag := door.Tag(consumer.committed()[0].Message.ID.Serial)
-	for i, seconds := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
+	for i, seconds := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
 		consumer.do(door.Request{Op: door.OpNack, Consumer: 1, Tag: tag})
-		r.wait(seconds*time.Second - time.Millisecond)
+		r.wait(time.Duration(seconds)*time.Second - time.Millisecond)
 		wantBodies(t, consumer.committed())
 		r.wait(time.Millisecond)
 		if events := consumer.committed(); len(events) != 1 || int(events[0].Attempt) != i+2 {
