@@ -13,8 +13,14 @@ import (
 	"pontoon/internal/message"
 )
 
-// answerTimeout bounds the wait for a server's answer to any request.
-const answerTimeout = 30 * time.Second
+const (
+	// answerTimeout bounds the wait for a server's answer to any request.
+	answerTimeout = 30 * time.Second
+	// farewellTimeout bounds the wait for a server to see a client off.
+	farewellTimeout = 5 * time.Second
+)
+
+var errConnection = errors.New("the connection failed")
 
 // Options say how to connect.
 type Options struct {
@@ -36,10 +42,11 @@ type Message struct {
 
 // Client is a connection to a server.
 type Client interface {
-	// Publish returns once the server has acknowledged the message, if it is to.
+	// Publish returns once the server has acknowledged the message. At QoS 0 it ends the connection
+	// instead, to hear of a refusal.
 	Publish(context.Context, Message) error
 	// Subscribe calls ready once the server has confirmed the subscription, and then handle for each
-	// message, which it acknowledges afterwards. It returns when handle wants no more, or ctx ends.
+	// message, which it acknowledges afterwards. When handle wants no more, or ctx ends, it disconnects.
 	Subscribe(ctx context.Context, destination string, ready func(), handle func(Message) (more bool, err error)) error
 	Close()
 }

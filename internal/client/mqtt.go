@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"time"
 
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
@@ -20,7 +21,10 @@ const keepAliveSeconds = 30
 
 type mqttClient struct {
 	paho *paho.Client
+	conn net.Conn
 	qos  uint8
+	// closed has the cause once the server or the network has ended the connection.
+	closed context.Context
 	// ended has the cause once the connection is over, or is of no more use.
 	ended context.Context
 	end   context.CancelCauseFunc
@@ -62,17 +66,18 @@ func (s session) receive(received paho.PublishReceived) (bool, error) {
 func (session) Ack(*packets.Publish) error { return nil }
 
 func connectMQTT(ctx context.Context, conn net.Conn, address *url.URL, options Options, durable bool) (Client, error) {
-	c := &mqttClient{qos: options.QoS, subscribed: make(chan struct{})}
+	closed, closeWith := context.WithCancelCause(context.Background())
+	c := &mqttClient{conn: packets.NewThreadSafeConn(conn), qos: options.QoS, closed: closed, subscribed: make(chan struct{})}
 	s := session{state.NewInMemory(), c}
-	c.ended, c.end = context.WithCancelCause(context.Background())
+	c.ended, c.end = context.WithCancelCause(closed)
 	c.paho = paho.NewClient(paho.ClientConfig{
-		Conn:              packets.NewThreadSafeConn(conn),
+		Conn:              c.conn,
 		PacketTimeout:     answerTimeout,
 		OnPublishReceived: []func(paho.PublishReceived) (bool, error){s.receive},
 		Session:           s,
-		OnClientError:     func(err error) { c.end(fmt.Errorf("the connection failed: %w", err)) },
+		OnClientError:     func(err error) { closeWith(fmt.Errorf("%w: %w", errConnection, err)) },
 		OnServerDisconnect: func(d *paho.Disconnect) {
-			c.end(refusal("ended the connection", d.ReasonCode, reasonOf(d.Properties, func(p *paho.DisconnectProperties) string { return p.ReasonString })))
+			closeWith(refusal("ended the connection", d.ReasonCode, reasonOf(d.Properties, func(p *paho.DisconnectProperties) string { return p.ReasonString })))
 		},
 	})
 	connect := &paho.Connect{ClientID: options.ClientID, CleanStart: !durable, KeepAlive: keepAliveSeconds}
@@ -87,6 +92,8 @@ func connectMQTT(ctx context.Context, conn net.Conn, address *url.URL, options O
 	ack, err := c.paho.Connect(ctx, connect)
 	if ack != nil && ack.ReasonCode >= 0x80 {
 		err = refusal("refused the connection", ack.ReasonCode, reasonOf(ack.Properties, func(p *paho.ConnackProperties) string { return p.ReasonString }))
+	} else if err != nil {
+		err = fmt.Errorf("%w: %w", errConnection, err)
 	}
 	return c, err
 }
@@ -111,8 +118,10 @@ func (c *mqttClient) request(ctx context.Context) (context.Context, func(error) 
 		cancel()
 		if err != nil && c.ended.Err() != nil {
 			return context.Cause(c.ended)
+		} else if err != nil {
+			return cmp.Or(c.disconnect(), err) // paho fails a request before it tells why the server left
 		}
-		return err
+		return nil
 	}
 }
 
@@ -122,10 +131,12 @@ func (c *mqttClient) Publish(ctx context.Context, m Message) error {
 	for _, h := range m.Headers {
 		publish.Properties.User.Add(h.Name, h.Value)
 	}
-	ctx, explain := c.request(ctx)
-	ack, err := c.paho.Publish(ctx, publish)
+	request, explain := c.request(ctx)
+	ack, err := c.paho.Publish(request, publish)
 	if err = explain(err); ack != nil && ack.ReasonCode >= 0x80 {
 		return refusal("refused the message", ack.ReasonCode, reasonOf(ack.Properties, func(p *paho.PublishResponseProperties) string { return p.ReasonString }))
+	} else if err == nil && c.qos == 0 {
+		return c.disconnect() // the only way to refuse it is to end the connection
 	}
 	return err
 }
@@ -142,10 +153,27 @@ func (c *mqttClient) Subscribe(ctx context.Context, filter string, ready func(),
 		case <-ctx.Done():
 		}
 	}
-	if errors.Is(err, errEnough) {
+	if err == nil || errors.Is(err, errEnough) {
+		_ = c.disconnect() // all that was asked for is printed, and at worst comes again
 		return nil
 	}
 	return err
+}
+
+// disconnect waits for the server to close, and returns its refusal if it sends one. To close first,
+// with deliveries unread, would reset the connection and could lose the last acknowledgements.
+func (c *mqttClient) disconnect() error {
+	c.end(nil)
+	_ = c.conn.SetDeadline(time.Now().Add(farewellTimeout)) // if the socket is broken, paho's reader says so
+	_, _ = (&packets.Disconnect{Properties: &packets.Properties{}}).WriteTo(c.conn)
+	select {
+	case <-c.closed.Done():
+	case <-time.After(farewellTimeout):
+	}
+	if err := context.Cause(c.closed); !errors.Is(err, errConnection) {
+		return err
+	}
+	return nil
 }
 
 func (c *mqttClient) subscribe(ctx context.Context, filter string) error {

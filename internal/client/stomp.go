@@ -72,7 +72,7 @@ func (c *stompClient) next() (*frame.Frame, error) {
 			c.input = slices.Grow(c.input, readBytes)
 			n, err := c.conn.Read(c.input[len(c.input):cap(c.input)])
 			if c.input = c.input[:len(c.input)+n]; n == 0 && err != nil {
-				return nil, fmt.Errorf("the connection failed: %w", err)
+				return nil, fmt.Errorf("%w: %w", errConnection, err)
 			}
 		}
 	}
@@ -146,6 +146,9 @@ func (c *stompClient) Subscribe(ctx context.Context, name string, ready func(), 
 		}
 	}
 	if stop(); ctx.Err() != nil {
+		farewell, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+		defer cancel()
+		_ = c.disconnect(farewell) // if it fails, the last messages at worst come again
 		return nil
 	} else if err != nil {
 		return err
