@@ -1,0 +1,262 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/eclipse/paho.golang/packets"
+)
+
+const (
+	opsLoadBodyBytes = 2000
+	opsMaxBurst      = 24
+	// opsMaxLead is how far a publisher runs ahead of a subscriber, so that a small store is enough.
+	opsMaxLead = 32
+)
+
+// opsLedger checks what subscribers get against what publishers sent. Each publisher numbers its
+// messages from 0, and has a topic of its own.
+type opsLedger struct {
+	t       *testing.T
+	mu      sync.Mutex
+	changed *sync.Cond
+	paused  bool
+	sent    map[string]int            // by publisher
+	got     map[string]map[string]int // by subscriber and publisher
+}
+
+func (l *opsLedger) update(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change()
+	l.changed.Broadcast()
+}
+
+func (l *opsLedger) receive(subscriber, topic, body string, exactlyOnce bool) {
+	publisher := topic[strings.LastIndexByte(topic, '/')+1:]
+	digits, _, _ := strings.Cut(body, " ")
+	n, _ := strconv.Atoi(digits)
+	l.update(func() {
+		switch next := l.got[subscriber][publisher]; {
+		case body != opsBody(n, opsLoadBodyBytes) || n >= l.sent[publisher]:
+			l.t.Errorf("%s got %.20q from %s, which it never sent", subscriber, body, publisher)
+		case n > next:
+			l.t.Errorf("%s got %d from %s, and has not had %d", subscriber, n, publisher, next)
+		case n < next && exactlyOnce:
+			l.t.Errorf("%s got %d from %s twice", subscriber, n, publisher)
+		}
+		l.got[subscriber][publisher] = max(l.got[subscriber][publisher], n+1)
+	})
+}
+
+// lead needs the lock.
+func (l *opsLedger) lead(publisher string) int {
+	return l.sent[publisher] - min(l.got["mqtt"][publisher], l.got["stomp"][publisher])
+}
+
+// burst returns the numbers of a publisher's next messages, or none once the load is paused.
+func (l *opsLedger) burst(publisher string, random *rand.Rand) (numbers []int) {
+	l.update(func() {
+		for !l.paused && l.lead(publisher) > opsMaxLead {
+			l.changed.Wait()
+		}
+		for count := 1 + random.IntN(opsMaxBurst); !l.paused && len(numbers) < count; l.sent[publisher]++ {
+			numbers = append(numbers, l.sent[publisher])
+		}
+	})
+	return numbers
+}
+
+// await waits for a condition on the ledger, or for a check to fail.
+func (l *opsLedger) await(what string, holds func() bool) {
+	l.t.Helper()
+	eventually(l.t, what, func() bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.t.Failed() || holds()
+	})
+}
+
+// opsPublisher keeps what a client must keep to resume after a lost connection.
+type opsPublisher struct {
+	*opsLedger
+	name   string
+	random *rand.Rand
+	// open has the messages that are not settled, and whether PUBREC has come for each.
+	open map[int]bool
+}
+
+// run first repeats what is open. Then it sends bursts, until the load pauses or the connection ends.
+func (p *opsPublisher) run(send func(n int, again bool), readAnswer func() bool) {
+	for _, n := range slices.Sorted(maps.Keys(p.open)) {
+		send(n, true)
+	}
+	for {
+		for len(p.open) > 0 {
+			if !readAnswer() {
+				return
+			}
+		}
+		numbers := p.burst(p.name, p.random)
+		if numbers == nil {
+			return
+		}
+		for _, n := range numbers {
+			p.open[n] = false
+			send(n, false)
+		}
+	}
+}
+
+func (p *opsPublisher) overMQTT(c *opsMQTT, qos byte) {
+	const packetIDs = 2 * opsMaxBurst // few, so that one which the gateway fails to forget loses a message
+	numbers := map[uint16]int{}
+	p.run(func(n int, again bool) {
+		id := uint16(n%packetIDs + 1)
+		if numbers[id] = n; p.open[n] {
+			c.send(&packets.Pubrel{PacketID: id})
+			return
+		}
+		c.send(&packets.Publish{Topic: "load/" + p.name, QoS: qos, PacketID: id, Duplicate: again,
+			Payload: []byte(opsBody(n, opsLoadBodyBytes)), Properties: &packets.Properties{}})
+	}, func() bool {
+		var code byte
+		packet, err := c.next()
+		switch answer := packet.(type) {
+		case *packets.Puback:
+			code = answer.ReasonCode
+			delete(p.open, numbers[answer.PacketID])
+		case *packets.Pubrec:
+			code, p.open[numbers[answer.PacketID]] = answer.ReasonCode, true
+			c.send(&packets.Pubrel{PacketID: answer.PacketID})
+		case *packets.Pubcomp: // it may say "not found", if the first PUBREL was stored
+			delete(p.open, numbers[answer.PacketID])
+		case *packets.Disconnect:
+			code = answer.ReasonCode
+		}
+		if code != 0 {
+			p.t.Errorf("%s got %v", p.name, packet)
+		}
+		return err == nil && code == 0
+	})
+}
+
+func (p *opsPublisher) overSTOMP(c *opsSTOMP) {
+	p.run(func(n int, _ bool) {
+		c.send("SEND", opsBody(n, opsLoadBodyBytes), "destination:/topic/load/"+p.name, "persistent:true", "receipt:"+strconv.Itoa(n))
+	}, func() bool {
+		f, err := c.next()
+		if err != nil {
+			return false
+		}
+		n, err := strconv.Atoi(f.headers["receipt-id"])
+		if err != nil || f.command != "RECEIPT" {
+			p.t.Errorf("%s got %v", p.name, f)
+			return false
+		}
+		delete(p.open, n)
+		return true
+	})
+}
+
+// readMQTT is the receiver of MQTT 5 section 4.3.3. held has the packet ids that await PUBREL.
+func (l *opsLedger) readMQTT(c *opsMQTT, held map[uint16]bool) {
+	for packet, err := c.next(); err == nil; packet, err = c.next() {
+		switch p := packet.(type) {
+		case *packets.Publish:
+			if p.QoS == 1 {
+				l.receive("mqtt", p.Topic, string(p.Payload), false)
+				c.acknowledge(p)
+				continue
+			}
+			if !held[p.PacketID] {
+				// A STOMP publisher's repeat is a new message, so only MQTT's QoS 2 comes once.
+				l.receive("mqtt", p.Topic, string(p.Payload), p.Topic == "load/qos2")
+			}
+			held[p.PacketID] = true
+			c.send(&packets.Pubrec{PacketID: p.PacketID, Properties: &packets.Properties{}})
+		case *packets.Pubrel:
+			delete(held, p.PacketID)
+			c.send(&packets.Pubcomp{PacketID: p.PacketID, Properties: &packets.Properties{}})
+		default:
+			l.t.Errorf("the MQTT subscriber got %v", p)
+		}
+	}
+}
+
+func (l *opsLedger) readSTOMP(c *opsSTOMP) {
+	for f, err := c.next(); err == nil; f, err = c.next() {
+		if f.command == "MESSAGE" {
+			l.receive("stomp", f.headers["destination"], f.body, false)
+			c.acknowledge(f)
+		} else if f.command != "RECEIPT" {
+			l.t.Errorf("the STOMP subscriber got %v", f)
+		}
+	}
+}
+
+func TestKillUnderLoadLosesNothingAndKeepsOrder(t *testing.T) {
+	t.Parallel()
+	// Each run passes more than 5 MB, so the small store takes it only by compacting all the while.
+	for seed, maxSize := range []string{"auto", "2MiB", "2MiB"} {
+		t.Run(fmt.Sprintf("seed %d, max_size %s", seed, maxSize), func(t *testing.T) {
+			t.Parallel()
+			opsKillUnderLoad(startGateway(t, "store: {max_size: "+maxSize+"}"), uint64(seed))
+		})
+	}
+}
+
+func opsKillUnderLoad(g *gateway, seed uint64) {
+	const kills = 6
+	l := &opsLedger{t: g.t, sent: map[string]int{}, got: map[string]map[string]int{"mqtt": {}, "stomp": {}}}
+	l.changed = sync.NewCond(&l.mu)
+	names := []string{"qos1", "qos2", "stomp"}
+	publishers := map[string]*opsPublisher{}
+	for i, name := range names {
+		publishers[name] = &opsPublisher{l, name, rand.New(rand.NewPCG(seed, uint64(i+1))), map[int]bool{}}
+	}
+	opsConnectMQTT(g, "device").subscribe("load/#", 2).leave()
+	opsConnectSTOMP(g, "app").subscribe("load/#").expect("RECEIPT")
+	g.crash()
+
+	var clients sync.WaitGroup
+	kill := func() {
+		g.kill()
+		l.update(func() { l.paused = true })
+		clients.Wait()
+	}
+	defer kill()
+	held, random := map[uint16]bool{}, rand.New(rand.NewPCG(seed, 0))
+	for round := 0; !g.t.Failed(); round++ {
+		l.paused = false
+		before, more := maps.Clone(l.sent), 120+random.IntN(100)
+		device, app := opsConnectMQTT(g, "device"), opsConnectSTOMP(g, "app").subscribe("load/#")
+		qos1, qos2, sender := opsConnectMQTT(g, "qos1"), opsConnectMQTT(g, "qos2"), opsConnectSTOMP(g, "sender")
+		if !device.resumed || round > 0 && !qos2.resumed {
+			g.t.Fatal("a session was lost")
+		}
+		clients.Go(func() { l.readMQTT(device, held) })
+		clients.Go(func() { l.readSTOMP(app) })
+		clients.Go(func() { publishers["qos1"].overMQTT(qos1, 1) })
+		clients.Go(func() { publishers["qos2"].overMQTT(qos2, 2) })
+		clients.Go(func() { publishers["stomp"].overSTOMP(sender) })
+		l.await("every publisher has made progress", func() bool {
+			return !slices.ContainsFunc(names, func(name string) bool { return l.sent[name] < before[name]+more })
+		})
+		if round == kills {
+			break
+		}
+		kill()
+		g.start()
+	}
+	l.update(func() { l.paused = true })
+	l.await("both subscribers have every message", func() bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return l.lead(name) > 0 })
+	})
+}

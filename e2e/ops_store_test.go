@@ -1,0 +1,207 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// opsFill leaves numbered messages for the offline session "reader", each in a commit of its own.
+func opsFill(g *gateway, messages, size int) {
+	g.t.Helper()
+	opsConnectMQTT(g, "reader").subscribe("a", 1).leave()
+	publisher := opsConnectMQTT(g, "")
+	for n := range messages {
+		publisher.publish("a", opsBody(n, size))
+	}
+}
+
+// opsBlocks returns the files that hold the store's records, oldest first.
+func opsBlocks(g *gateway) []string {
+	g.t.Helper()
+	blocks, err := filepath.Glob(filepath.Join(g.dataDir, "jetstream", "*", "streams", "*", "msgs", "*.blk"))
+	if err != nil || len(blocks) == 0 {
+		g.t.Fatalf("found no blocks: %v", err)
+	}
+	slices.SortFunc(blocks, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	return blocks
+}
+
+func opsRewrite(t *testing.T, file string, change func([]byte) []byte) {
+	t.Helper()
+	content, err := os.ReadFile(file)
+	opsCheck(t, err)
+	opsCheck(t, os.WriteFile(file, change(content), 0o600))
+}
+
+func TestMessageIsSyncedBeforeItsPuback(t *testing.T) {
+	t.Parallel()
+	need(t, "strace", "-o", os.DevNull, "true")
+	g := startGateway(t, "")
+	opsFill(g, 0, 0)
+	publisher := opsConnectMQTT(g, "")
+	file := filepath.Join(t.TempDir(), "trace")
+	strace := spawn(t, exec.Command("strace", "-f", "-y", "-s", "1000", "-o", file,
+		"-e", "trace=read,write,writev,pwrite64,fsync,fdatasync", "-p", strconv.Itoa(g.Process.Pid)))
+	strace.awaitOutput(t, "attached")
+	publisher.publish("a", "the-traced-body")
+	g.stop()
+	strace.wait(t)
+	content, err := os.ReadFile(file)
+	opsCheck(t, err)
+
+	// A call that another thread interrupts takes two lines, and only the second has its result.
+	const puback = `writev?\(\d+<(socket|TCP)[^"]*"@`
+	trace := string(content)
+	before := regexp.MustCompile(puback).Split(trace, 2)
+	if len(before) != 2 {
+		t.Fatalf("the trace has no PUBACK:\n%s", trace)
+	}
+	rest := before[0]
+	for _, step := range []struct{ what, pattern string }{
+		{"read of the PUBLISH", `(read\(|read resumed>).*the-traced-body`},
+		{"write to the store", `write(64)?\(\d+<.*\.blk>.*the-traced-body`},
+		{"finished fsync", `sync\(\d+<.*\.blk>(\)| <unfinished(?s:.*?)sync resumed>\)) += 0`},
+	} {
+		found := regexp.MustCompile(step.pattern).FindStringIndex(rest)
+		if found == nil {
+			t.Fatalf("the PUBACK follows no %s:\n%s", step.what, trace)
+		}
+		rest = rest[found[1]:]
+	}
+}
+
+func TestFullStoreRefusesUntilItIsDrained(t *testing.T) {
+	t.Parallel()
+	const size, maxSize = 16 << 10, 2 << 20
+	g := startGateway(t, "store: {max_size: 2MiB}")
+	opsFill(g, 0, 0)
+	publisher := opsConnectMQTT(g, "")
+	accepted := 0
+	for publisher.offer("a", opsBody(accepted, size)).ReasonCode == 0 {
+		if accepted++; accepted*size > maxSize {
+			t.Fatal("the store has taken more than its size")
+		}
+	}
+	if accepted*size < maxSize/2 {
+		t.Fatalf("the store took only %d messages", accepted)
+	}
+	for _, restart := range []func(){g.crash, func() { g.stop(); g.start() }, func() {}} {
+		ack := opsConnectMQTT(g, "").offer("a", opsBody(-1, 4*size))
+		if ack.ReasonCode != 0x97 || !strings.Contains(ack.Properties.ReasonString, "store.max_size") {
+			t.Fatalf("a full store answers %v", ack)
+		}
+		opsAnswers(g, "/readyz", http.StatusOK)
+		restart()
+	}
+	reader := opsConnectMQTT(g, "reader")
+	for n := range accepted {
+		if body := reader.take(); body != opsBody(n, size) {
+			t.Fatalf("message %d is %.20q", n, body)
+		}
+	}
+	publisher = opsConnectMQTT(g, "")
+	again := opsBody(accepted, 4*size)
+	eventually(t, "the store accepts again", func() bool { return publisher.offer("a", again).ReasonCode == 0 })
+	if body := reader.take(); body != again {
+		t.Fatalf("got %.20q", body)
+	}
+}
+
+func TestTornLastWriteIsDropped(t *testing.T) {
+	t.Parallel()
+	const messages, size = 20, 200
+	for _, cut := range []int{1, 11, size} {
+		t.Run(fmt.Sprintf("by %d bytes", cut), func(t *testing.T) {
+			t.Parallel()
+			g := startGateway(t, "")
+			opsFill(g, messages, size)
+			g.kill()
+			blocks := opsBlocks(g)
+			opsRewrite(t, blocks[len(blocks)-1], func(content []byte) []byte { return content[:len(content)-cut] })
+			g.start()
+			g.crash() // what was written after the tear must be readable too
+			if kept := opsBacklog(g, "reader", "a", size); kept != messages-1 {
+				t.Errorf("%d of %d messages were kept", kept, messages)
+			}
+			g.stop()
+			opsRun(t, opsPontoon("store", "verify", "--data", g.dataDir), 0, "ok")
+		})
+	}
+}
+
+func TestDamageStopsStartUp(t *testing.T) {
+	t.Parallel()
+	const messages = 24
+	for _, test := range []struct {
+		name                string
+		size, block, blocks int
+	}{
+		{"only block", 200, 0, 1},
+		{"first of two blocks", 450_000, 0, 2},
+		{"last of two blocks", 450_000, 1, 2},
+	} {
+		for how, end := range map[string]func(*gateway){"kill": func(g *gateway) { g.kill() }, "stop": (*gateway).stop} {
+			t.Run(test.name+" after "+how, func(t *testing.T) {
+				t.Parallel()
+				g := startGateway(t, "")
+				opsFill(g, messages, test.size)
+				end(g)
+				blocks := opsBlocks(g)
+				if len(blocks) != test.blocks {
+					t.Fatalf("the store has %d blocks", len(blocks))
+				}
+				opsRewrite(t, blocks[test.block], func(content []byte) []byte {
+					middle := len(content) / 2
+					content[middle+strings.Index(string(content[middle:]), "xxxxxxxx")+4] ^= 0x10
+					return content
+				})
+				refuses := func() {
+					g.launch()
+					opsExits(t, g.process, 1, "damaged", "pontoon store verify --data "+g.dataDir)
+				}
+				refuses()
+				refuses()
+				verify := []string{"store", "verify", "--data", g.dataDir}
+				// Only a store that NATS has cut short, as it does after a crash, is a whole beginning.
+				if advice := opsRun(t, opsPontoon(verify...), 1, "damaged"); !strings.Contains(advice, "add --salvage") {
+					if how == "kill" && test.block == test.blocks-1 {
+						t.Fatal("the loss of the store's end cannot be salvaged")
+					}
+					opsRun(t, opsPontoon(append(verify, "--salvage")...), 1, "cannot be salvaged")
+					refuses()
+					return
+				}
+				refuses()
+				opsRun(t, opsPontoon(append(verify, "--salvage")...), 0)
+				opsRun(t, opsPontoon(verify...), 0, "ok")
+				g.start()
+				if kept := opsBacklog(g, "reader", "a", test.size); kept < messages/3 || kept >= messages {
+					t.Errorf("%d of %d messages were salvaged", kept, messages)
+				}
+			})
+		}
+	}
+}
+
+func TestCopyOfAStoppedStoreIsABackup(t *testing.T) {
+	t.Parallel()
+	g := startGateway(t, "")
+	opsFill(g, 10, 100)
+	opsRun(t, opsPontoon("store", "verify", "--data", g.dataDir), 1, "in use")
+	g.stop()
+	restored := &gateway{t: t, dataDir: filepath.Join(t.TempDir(), "data")}
+	opsCheck(t, os.CopyFS(restored.dataDir, os.DirFS(g.dataDir)))
+	restored.start()
+	if kept := opsBacklog(restored, "reader", "a", 100); kept != 10 {
+		t.Errorf("the copy holds %d messages", kept)
+	}
+}
