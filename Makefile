@@ -1,0 +1,31 @@
+# The race detector needs cgo and a C compiler. Without them the tests run plain, except in CI.
+RACE ?= $(if $(CI),-race,$(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race))
+FUZZTIME ?= 30s
+DOCKER ?= docker
+
+.PHONY: build test lint fuzz bench image
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/pontoon
+
+test:
+	go test -count=1 -timeout 20m $(RACE) ./...
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+# Go fuzzes one target at a time.
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
+			echo "$$target in $$file"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$(dirname $$file); \
+		done; \
+	done
+
+bench:
+	go test -run '^$$' -bench . -benchmem ./...
+
+image:
+	$(DOCKER) build -t pontoon .
