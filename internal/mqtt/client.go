@@ -5,7 +5,6 @@ package mqtt
 import (
 	"crypto/rand"
 	"math"
-	"sync/atomic"
 	"time"
 
 	"pontoon/internal/door"
@@ -25,8 +24,7 @@ type client struct {
 	wantsProblemInfo bool
 	maxAliasesOut    int
 
-	// unanswered counts the client's QoS 1 and 2 publishes, for Receive Maximum.
-	unanswered atomic.Int32
+	quota quota
 
 	// The reader's own.
 	decoder   packet.Decoder
@@ -69,6 +67,10 @@ func (c *client) connect(raw packet.Raw) error {
 	keepAliveSeconds, err := c.chooseKeepAlive(p)
 	if err != nil {
 		return err
+	}
+	// MQTT-3.1.2-24. The longest offer is one that overrules the session's expiry.
+	if c.encoder.Version == packet.V5 && !c.encoder.FitsConnack(c.offer(p, door.Welcome{}, keepAliveSeconds)) {
+		return packet.Errorf(packet.ImplementationSpecific, "a Maximum Packet Size of %d has no room for the CONNACK", c.encoder.MaxBytes)
 	}
 	session := c.session(p)
 	hello := door.Hello{ClientID: c.id, Session: session, StopOnRefusal: c.decoder.Version != packet.V5}

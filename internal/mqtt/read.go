@@ -14,13 +14,13 @@ import (
 // who are connected, and too short to wait for anyone.
 const briefLifetimeMs = 500
 
+// minFiltersPerPacket keeps a low max_subscriptions from ending the connection of a client that
+// asks for too many at once: the SUBACK refuses those filters alone.
+const minFiltersPerPacket = 1024
+
 // Read implements socket.Protocol.
 func (c *client) Read(data []byte) (int, error) {
-	maxBytes := c.conn.Listener().MaxMessageSize
-	if c.decoder.Version == 0 {
-		maxBytes = c.conn.Limits().MaxConnectSize
-	}
-	raw, size, err := c.decoder.Split(data, int(maxBytes))
+	raw, size, err := c.split(data)
 	if size == 0 {
 		return 0, err
 	}
@@ -45,6 +45,16 @@ func (c *client) Read(data []byte) (int, error) {
 	return size, err
 }
 
+// split returns the first packet of data, within the size limit that is in force.
+func (c *client) split(data []byte) (packet.Raw, int, error) {
+	if c.decoder.Version != 0 {
+		return c.decoder.Split(data, int(c.conn.Listener().MaxMessageSize), "max_message_size")
+	}
+	raw, size, err := c.decoder.Split(data, int(c.conn.Limits().MaxConnectSize), "limits.max_connect_size")
+	c.encoder.Version = c.decoder.Version // for the refusal of a CONNECT that is too large
+	return raw, size, err
+}
+
 func (c *client) publish(raw packet.Raw) error {
 	var p packet.Publish
 	if err := c.decoder.Publish(raw, &p); err != nil {
@@ -58,7 +68,7 @@ func (c *client) publish(raw packet.Raw) error {
 		if !c.hasStore {
 			return packet.Errorf(packet.QoSNotSupported, "QoS %d needs the store, and this gateway has store.enabled: false", p.QoS)
 		}
-		if limit := c.conn.Listener().ReceiveMaximum; int(c.unanswered.Add(1)) > limit {
+		if limit := c.conn.Listener().ReceiveMaximum; c.quota.take(p.QoS, p.ID) > limit {
 			return packet.Errorf(packet.ReceiveMaximumExceeded, "more than %d publishes await an answer", limit) // MQTT-3.3.4-7
 		}
 	}
@@ -139,9 +149,12 @@ func (c *client) acknowledge(raw packet.Raw) error {
 }
 
 func (c *client) subscribe(raw packet.Raw) error {
-	p, err := c.decoder.Subscribe(raw, c.conn.Limits().MaxSubscriptions+1)
+	p, err := c.decoder.Subscribe(raw, max(c.conn.Limits().MaxSubscriptions+1, minFiltersPerPacket))
 	if err != nil {
 		return err
+	}
+	if !c.encoder.FitsSuback(len(p.Subscriptions)) {
+		return packet.Errorf(packet.PacketTooLarge, "the answer to %d filters is over the client's Maximum Packet Size", len(p.Subscriptions)) // MQTT-3.1.2-24
 	}
 	request := door.Request{Op: door.OpSubscribe, Reply: true, PacketID: door.PacketID(p.ID), Subscriptions: p.Subscriptions}
 	if raw.Type == packet.TypeUnsubscribe {

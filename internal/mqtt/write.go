@@ -21,15 +21,15 @@ func (c *client) Write(out *socket.Output, event *door.Event) {
 	case door.OpAttach:
 		out.Bytes, c.connack = append(out.Bytes, c.connack...), nil
 	case door.OpPublish:
-		c.answered()
+		c.answered(1, event)
 		c.writeAck(out, packet.TypePuback, event, packet.NoMatchingSubscribers)
 	case door.OpPublishOnce:
 		if event.Outcome.Err != nil {
-			c.answered()
+			c.answered(2, event)
 		}
 		c.writeAck(out, packet.TypePubrec, event, packet.NoMatchingSubscribers)
 	case door.OpRelease:
-		c.answered()
+		c.answered(2, event)
 		c.writeAck(out, packet.TypePubcomp, event, packet.PacketIDNotFound)
 	case door.OpReceived:
 		c.writeAck(out, packet.TypePubrel, event, packet.PacketIDNotFound)
@@ -41,11 +41,10 @@ func (c *client) Write(out *socket.Output, event *door.Event) {
 	}
 }
 
-// answered gives the client back one publish of its quota. A PUBREL may belong to a publish of an
-// earlier connection, which was never counted.
-func (c *client) answered() {
-	if c.unanswered.Load() > 0 {
-		c.unanswered.Add(-1)
+// answered gives the client back one publish of its quota, which only MQTT 5 has.
+func (c *client) answered(qos uint8, event *door.Event) {
+	if c.encoder.Version == packet.V5 {
+		c.quota.giveBack(qos, uint16(event.PacketID))
 	}
 }
 

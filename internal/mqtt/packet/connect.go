@@ -32,6 +32,9 @@ const (
 	connectUser       = 0x80
 )
 
+// maxProtocolBytes is the size of the longest protocol name, with its length and the level.
+const maxProtocolBytes = 2 + len("MQIsdp") + 1
+
 // Connect decodes a CONNECT. It sets d.Version as soon as that is known, even if it then fails.
 func (d *Decoder) Connect(raw Raw) (*Connect, error) {
 	r := d.open(raw)
@@ -39,7 +42,7 @@ func (d *Decoder) Connect(raw Raw) (*Connect, error) {
 	switch {
 	case r.err != nil:
 		return nil, r.err
-	case name == "MQTT" && (level == V311 || level == V5), name == "MQIsdp" && level == V31:
+	case isSupported(name, level):
 		d.Version = level
 	case name == "MQTT" || name == "MQIsdp":
 		return nil, Errorf(UnsupportedVersion, "protocol level %d of %s is not supported", level, name) // MQTT-3.1.2-2
@@ -72,9 +75,23 @@ func (d *Decoder) Connect(raw Raw) (*Connect, error) {
 	return c, r.close()
 }
 
+func isSupported(name string, level Version) bool {
+	return name == "MQTT" && (level == V311 || level == V5) || name == "MQIsdp" && level == V31
+}
+
+// peekVersion sets d.Version from the start of a CONNECT that will not be decoded, so that it can be
+// refused in its own version's form. It returns false if more of the body's length must come first.
+func (d *Decoder) peekVersion(start []byte, length int) bool {
+	r := d.open(Raw{Type: TypeConnect, body: start})
+	if name, level := string(r.binary()), Version(r.byte()); r.err == nil && isSupported(name, level) {
+		d.Version = level
+	}
+	return r.err == nil || len(start) >= min(length, maxProtocolBytes)
+}
+
 func (r *reader) checkConnectFlags(flags byte) {
 	switch {
-	case flags&connectReserved != 0:
+	case flags&connectReserved != 0 && r.Version != V31:
 		r.fail(MalformedPacket, "its reserved flag is set") // MQTT-3.1.2-3
 	case flags&connectWillQoS == connectWillQoS:
 		r.fail(MalformedPacket, "its will has QoS 3") // MQTT-3.1.2-12

@@ -127,7 +127,7 @@ func (d *Decoder) Subscribe(raw Raw, maxFilters int) (*Subscribe, error) {
 		if subscription.Filter == "" {
 			r.fail(ProtocolError, "it has an empty filter") // MQTT-4.7.3-1
 		} else if len(s.Subscriptions) == maxFilters {
-			r.fail(QuotaExceeded, fmt.Sprintf("it has more than %d filters (limits.max_subscriptions)", maxFilters))
+			r.fail(QuotaExceeded, fmt.Sprintf("it has more than %d filters, which is over limits.max_subscriptions", maxFilters))
 		}
 		s.Subscriptions = append(s.Subscriptions, subscription)
 	}

@@ -3,6 +3,7 @@ package packet
 import (
 	"encoding/binary"
 	"strings"
+	"unicode"
 )
 
 // maxReasonBytes keeps a reason string short, whatever name it quotes.
@@ -31,19 +32,40 @@ func packetBytes(length int) int { return 1 + varintBytes(length) + length }
 func blockBytes(length int) int { return varintBytes(length) + length }
 
 // control encodes an MQTT 5 packet of head, properties and tail. It leaves out a reason that the
-// client has no room for (MQTT-3.4.2-2).
+// client has no room for (MQTT-3.4.2-2), and the whole packet if that is not enough (MQTT-3.1.2-24).
 func (e Encoder) control(dst []byte, t Type, head []byte, properties Block, reason string, tail []byte) []byte {
 	if reason != "" {
-		reason = strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
-		full := properties.Text(ReasonString, reason)
-		if packetBytes(len(head)+blockBytes(len(full))+len(tail)) <= e.MaxBytes {
+		reason = strings.Map(harmless, strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], ""))
+		if full := properties.Text(ReasonString, reason); e.fitsControl(len(head)+len(tail), full) {
 			properties = full
 		}
+	}
+	if !e.fitsControl(len(head)+len(tail), properties) {
+		return dst
 	}
 	dst = appendHeader(dst, t, t.flags(), len(head)+blockBytes(len(properties))+len(tail))
 	dst = binary.AppendUvarint(append(dst, head...), uint64(len(properties)))
 	return append(append(dst, properties...), tail...)
 }
+
+// harmless replaces a character for which a receiver may close its connection (section 1.5.4). A
+// reason can quote what another client chose.
+func harmless(r rune) rune {
+	if unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r) {
+		return '?'
+	}
+	return r
+}
+
+func (e Encoder) fitsControl(otherBytes int, properties Block) bool {
+	return packetBytes(otherBytes+blockBytes(len(properties))) <= e.MaxBytes
+}
+
+// FitsConnack reports whether the client accepts a CONNACK with these properties.
+func (e Encoder) FitsConnack(properties Block) bool { return e.fitsControl(2, properties) }
+
+// FitsSuback reports whether the client accepts the SUBACK or UNSUBACK for so many filters.
+func (e Encoder) FitsSuback(filters int) bool { return e.fitsControl(2+filters, nil) }
 
 // Connack encodes a CONNACK. Before MQTT 5 it encodes nothing for a code that has no equivalent,
 // since the connection must then be closed without one.

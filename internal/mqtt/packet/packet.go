@@ -114,15 +114,15 @@ type Raw struct {
 
 // Decoder decodes the packets of one connection.
 type Decoder struct {
-	// Version is zero until Connect has read it.
+	// Version is zero until it has been read from a CONNECT.
 	Version Version
 	// MaxProperties and MaxPropertyBytes bound the user properties of one packet.
 	MaxProperties, MaxPropertyBytes int
 }
 
 // Split returns the first packet of data and its size, which is 0 if it is not complete. It
-// refuses a bad type or size as soon as that is known.
-func (d *Decoder) Split(data []byte, maxBytes int) (Raw, int, error) {
+// refuses a bad type or size as soon as that is known. setting names maxBytes in the refusal.
+func (d *Decoder) Split(data []byte, maxBytes int, setting string) (Raw, int, error) {
 	if len(data) == 0 {
 		return Raw{}, 0, nil
 	}
@@ -136,7 +136,10 @@ func (d *Decoder) Split(data []byte, maxBytes int) (Raw, int, error) {
 	}
 	size := 1 + width + length
 	if size > maxBytes {
-		return Raw{}, 0, Errorf(PacketTooLarge, "a %v of %d bytes is over the limit of %d", raw.Type, size, maxBytes)
+		if raw.Type == TypeConnect && !d.peekVersion(data[1+width:min(size, len(data))], length) {
+			return Raw{}, 0, nil
+		}
+		return Raw{}, 0, Errorf(PacketTooLarge, "a %v of %d bytes is over the limit of %d (%s)", raw.Type, size, maxBytes, setting)
 	}
 	if size > len(data) {
 		return Raw{}, 0, nil
@@ -158,8 +161,8 @@ func (d *Decoder) checkFirstByte(raw Raw) error {
 		return Errorf(ProtocolError, "only a server sends %v", t)
 	case t == TypePublish, raw.flags == t.flags():
 		return nil
-	case d.Version == V31 && t.flags() != 0 && raw.flags == t.flags()|flagDup:
-		return nil // MQTT 3.1 marks any resent packet
+	case d.Version == V31 && (t.flags() == 0 || raw.flags&flagQoS == t.flags()):
+		return nil // MQTT 3.1 marks any resent packet, and reserves none of the flags that it does not use
 	}
 	return Errorf(MalformedPacket, "%v has the reserved flags %#x", t, raw.flags)
 }
