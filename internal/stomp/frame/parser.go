@@ -105,9 +105,24 @@ func (p *Parser) findHead(data []byte) error {
 		return errors.New("a frame has a NUL before the empty line that ends its headers")
 	}
 	if p.bodyStart == 0 && len(data) > len(window) {
-		return fmt.Errorf("a frame's headers are over %d bytes", p.MaxHeaderBytes)
+		p.keepReceipt(string(data[:p.lineStart]))
+		key := "limits.max_header_bytes"
+		if p.Version == "" {
+			key = "limits.max_connect_size"
+		}
+		return fmt.Errorf("a frame's headers are over %d bytes (%s)", p.MaxHeaderBytes, key)
 	}
 	return nil
+}
+
+// keepReceipt finds the one header that the answer needs in the whole lines of a head that is over
+// a limit.
+func (p *Parser) keepReceipt(head string) {
+	_, rest, found := strings.Cut(head, "\nreceipt:")
+	line, _, _ := strings.Cut(rest, "\n")
+	if header, err := parseHeader("receipt:"+strings.TrimSuffix(line, "\r"), p.Version.escaping("")); found && err == nil {
+		p.frame.Headers = append(p.frame.Headers, header)
+	}
 }
 
 // couldBeCommand lets a client of another protocol be refused at its first bytes.
@@ -124,7 +139,7 @@ func couldBeCommand(data []byte) bool {
 }
 
 func (p *Parser) parseHead(head string) error {
-	f := &p.frame
+	f, whole := &p.frame, head
 	f.Command, head, _ = strings.Cut(head, "\n")
 	// Only 1.2 has CR LF, but a client of any version that ends its command so means it.
 	command, crlf := strings.CutSuffix(f.Command, "\r")
@@ -137,6 +152,7 @@ func (p *Parser) parseHead(head string) error {
 			break
 		}
 		if len(f.Headers) == p.MaxHeaders {
+			p.keepReceipt(whole)
 			return fmt.Errorf("a frame has more than %d headers (limits.max_headers)", p.MaxHeaders)
 		}
 		if crlf {
