@@ -22,18 +22,23 @@ const (
 	LabelXML  = "jms-map-xml"
 )
 
-// maxDepth bounds the nesting of a body.
-const maxDepth = 100
+const (
+	// maxDepth bounds the nesting of a body.
+	maxDepth = 100
+	// maxElements bounds its tree, which takes many times the memory of its text. An entry is three.
+	maxElements = 300_000
+)
 
 var (
 	errNoMap   = errors.New("it is not labelled as a map")
 	errTooDeep = fmt.Errorf("it is nested more than %d deep", maxDepth)
+	errTooMany = fmt.Errorf("it has more than %d elements", maxElements)
 )
 
 // element is a node of XStream's tree. Its name is a Java type.
 type element struct {
 	name     string
-	text     string
+	text     []byte
 	children []element
 }
 
@@ -86,10 +91,10 @@ func appendPlain(dst []byte, e element) ([]byte, error) {
 	case len(e.children) > 0:
 		return nil, fmt.Errorf("%.40q is not a type that a JMS map can hold", e.name)
 	}
-	text := strings.TrimSpace(e.text)
+	text := string(bytes.TrimSpace(e.text))
 	switch e.name {
 	case "string", "char":
-		return appendString(dst, e.text), nil
+		return appendString(dst, string(e.text)), nil
 	case "byte-array": // base64, which XStream breaks into lines
 		return appendString(dst, strings.Join(strings.Fields(text), "")), nil
 	case "null":
@@ -115,7 +120,7 @@ func appendPlain(dst []byte, e element) ([]byte, error) {
 }
 
 func appendAll(dst []byte, open, end byte, e element, appendOne func([]byte, element) ([]byte, error)) ([]byte, error) {
-	if strings.TrimSpace(e.text) != "" {
+	if len(bytes.TrimSpace(e.text)) > 0 {
 		return nil, fmt.Errorf("a %s holds the bare value %.40q", e.name, e.text)
 	}
 	dst = append(dst, open)
@@ -139,10 +144,10 @@ func appendEntry(dst []byte, e element) ([]byte, error) {
 	if name.name != "string" {
 		name, value = value, name // a JSON library may have put the members in another order
 	}
-	if name.name != "string" {
+	if name.name != "string" || len(name.children) > 0 {
 		return nil, errors.New("an entry has no name")
 	}
-	return appendPlain(append(appendString(dst, name.text), ':'), value)
+	return appendPlain(append(appendString(dst, string(name.text)), ':'), value)
 }
 
 func appendString(dst []byte, s string) []byte {

@@ -12,7 +12,7 @@ import (
 func parseXML(body []byte) (element, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(body))
 	open := []element{{}}
-	for {
+	for elements := 0; ; {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
 			break
@@ -25,17 +25,20 @@ func parseXML(body []byte) (element, error) {
 			if top == maxDepth {
 				return element{}, errTooDeep
 			}
+			if elements++; elements > maxElements {
+				return element{}, errTooMany
+			}
 			open = append(open, element{name: token.Name.Local})
 		case xml.EndElement:
 			open[top-1].children = append(open[top-1].children, open[top])
 			open = open[:top]
 		case xml.CharData:
 			if len(open[top].children) == 0 || len(bytes.TrimSpace(token)) > 0 {
-				open[top].text += string(token)
+				open[top].text = append(open[top].text, token...)
 			}
 		}
 	}
-	if len(open[0].children) != 1 {
+	if len(open[0].children) != 1 || len(bytes.Trim(open[0].text, " \t\r\n\uFEFF")) > 0 {
 		return element{}, errors.New("it is not one XML element")
 	}
 	return open[0].children[0], nil
@@ -46,34 +49,51 @@ func parseJSON(body []byte) (root element, plain bool, err error) {
 	if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
 		return element{}, false, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder := &jsonDecoder{Decoder: json.NewDecoder(bytes.NewReader(body))}
 	decoder.UseNumber()
-	top, err := parseValue(decoder, "", 0)
+	// The body is valid, so neither token can fail.
+	first, _ := decoder.Token()
+	if first == json.Delim('[') {
+		return element{}, true, nil
+	} else if first != json.Delim('{') {
+		return element{}, false, errors.New("it is neither an object nor an array")
+	}
+	member, _ := decoder.Token()
+	name, _ := member.(string)
+	if !isMap(name) && !isList(name) {
+		return element{}, true, nil
+	}
+	elements, err := parseValue(decoder, name, 1)
 	if err != nil {
 		return element{}, false, err
 	}
-	if first := bytes.TrimSpace(body)[0]; first != '{' && first != '[' {
-		return element{}, false, errors.New("it is neither an object nor an array")
-	} else if first == '[' || len(top[0].children) != 1 {
-		return element{}, true, nil
-	}
-	root = top[0].children[0]
-	return root, !isMap(root.name) && !isList(root.name), nil
+	return elements[0], decoder.More(), nil
+}
+
+// jsonDecoder counts the elements that it has read.
+type jsonDecoder struct {
+	*json.Decoder
+	elements int
 }
 
 // parseValue returns the elements that a member stands for. An array repeats the member, except
 // that one around the content of a map or list only wraps it.
-func parseValue(decoder *json.Decoder, name string, depth int) ([]element, error) {
+func parseValue(decoder *jsonDecoder, name string, depth int) ([]element, error) {
 	token, err := decoder.Token()
 	if err != nil {
 		return nil, err
 	}
 	delimiter, nested := token.(json.Delim)
+	if delimiter != '[' || isMap(name) || isList(name) { // any other array makes no element
+		if decoder.elements++; decoder.elements > maxElements {
+			return nil, errTooMany
+		}
+	}
 	if !nested {
 		if token == nil {
 			token = ""
 		}
-		return []element{{name: name, text: fmt.Sprint(token)}}, nil
+		return []element{{name: name, text: fmt.Append(nil, token)}}, nil
 	}
 	if depth == maxDepth {
 		return nil, errTooDeep
@@ -108,7 +128,7 @@ func parseValue(decoder *json.Decoder, name string, depth int) ([]element, error
 func unwrap(name string, parts []element) element {
 	whole := element{name: name}
 	for _, part := range parts {
-		whole.text += part.text
+		whole.text = append(whole.text, part.text...)
 		whole.children = append(whole.children, part.children...)
 	}
 	return whole
