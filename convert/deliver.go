@@ -58,7 +58,7 @@ func (p *Peer) ToSTOMP(buffer []message.Property, m *message.Message, wantsMaps 
 	if properties.ReplyTo != "" {
 		add(headerReplyTo, p.Dialect.Destination(properties.ReplyTo))
 	}
-	if data := properties.Correlation; properties.CorrelationIsHeader && p.carries(string(data)) {
+	if data := properties.Correlation; properties.CorrelationIsHeader && p.echoes(string(data)) {
 		add(headerCorrelationID, string(data))
 	} else if data != nil {
 		add(headerCorrelationID, p.correlationHeader(data))

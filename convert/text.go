@@ -74,6 +74,13 @@ func (p *Peer) needsBase64(data []byte) bool {
 	}
 }
 
+// echoes reports whether another client's correlation-id can be shown to the peer as it is: the peer
+// can carry it, and its answer will not be taken for base64.
+func (p *Peer) echoes(header string) bool {
+	decoded, isBase64 := decodeBase64(header)
+	return p.carries(header) && (!isBase64 || !p.needsBase64(decoded))
+}
+
 // carries reports whether a header value comes back from the peer as it was sent.
 func (p *Peer) carries(value string) bool {
 	switch p.Version {
