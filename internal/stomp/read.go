@@ -72,8 +72,10 @@ func (c *client) handle(f *frame.Frame, receipt string) error {
 }
 
 func (c *client) send(f *frame.Frame, request *door.Request) error {
-	if delay := c.header(f, "delay", "AMQ_SCHEDULED_DELAY"); delay != "" && delay != "0" {
-		return errors.New("this version has no delayed delivery")
+	for _, name := range [...]string{"delay", "AMQ_SCHEDULED_DELAY", "AMQ_SCHEDULED_CRON"} {
+		if when := c.header(f, name); when != "" && when != "0" {
+			return fmt.Errorf("this version has no delayed delivery, which the header %s asks for", name)
+		}
 	}
 	m, persistent, err := c.peer.FromSTOMP(f.Headers, bytes.Clone(f.Body), time.Now().UnixMilli())
 	if err != nil {
@@ -89,12 +91,19 @@ func (c *client) send(f *frame.Frame, request *door.Request) error {
 
 // acknowledge takes the id of any version in either header, as clients mix them up.
 func (c *client) acknowledge(f *frame.Frame, request *door.Request) error {
-	text := c.header(f, "id", "message-id")
+	own, other := "message-id", "id"
+	if c.version == frame.V12 {
+		own, other = other, own
+	}
+	text := c.header(f, own, other)
 	if text == "" {
 		return fmt.Errorf("%s needs the header id, or before STOMP 1.2 message-id", f.Command)
 	}
-	request.Consumer = door.AnyConsumer
-	if s := c.subscriptions[c.header(f, "subscription")]; s != nil {
+	// An answer for a subscription that has ended keeps consumer 0, which none has, so that it
+	// cannot settle another subscription's copy.
+	if key := c.header(f, "subscription"); key == "" {
+		request.Consumer = door.AnyConsumer
+	} else if s := c.subscriptions[key]; s != nil {
 		request.Consumer = s.consumer
 	}
 	messageID, suffix, hasSuffix := strings.Cut(text, ackSeparator)
