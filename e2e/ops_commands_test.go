@@ -25,7 +25,7 @@ func opsPrinted(t *testing.T, sub *process, destination string) string {
 
 func TestCommandLine(t *testing.T) {
 	t.Parallel()
-	bad := opsFile(t, "listeners:\n  - protocol: mqtt\n    adress: x\nlimits: {drain_timeout: 20}\n")
+	bad := opsFile(t, "listeners:\n  - protocol: mqtt\n    addr3ss: x\nlimits: {drain_timeout: 20}\n")
 	open := opsFile(t, "listeners: [{protocol: mqtt, address: '0.0.0.0:1883'}]")
 	rude := opsRudeServer(t)
 	for _, test := range []struct {
@@ -37,7 +37,7 @@ func TestCommandLine(t *testing.T) {
 		{"version", []string{"version"}, 0, []string{"pontoon ", "(go1."}},
 		{"help", nil, 0, []string{"serve", "check", "health"}},
 		{"good file", []string{"check", "../configs/pontoon.yaml"}, 0, []string{"pontoon.yaml: ok"}},
-		{"bad file", []string{"check", bad}, 1, []string{bad + ":3: listeners[0].adress", "did you mean address", bad + ":4: limits.drain_timeout"}},
+		{"bad file", []string{"check", bad}, 1, []string{bad + ":3: listeners[0].addr3ss", "did you mean address", bad + ":4: limits.drain_timeout"}},
 		{"missing file", []string{"check", bad + ".gone"}, 1, []string{bad + ".gone"}},
 		{"file that needs a flag", []string{"check", open}, 1, []string{"--allow-anonymous"}},
 		{"file with its flag", []string{"check", open, "--allow-anonymous"}, 0, []string{"ok"}},

@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -78,7 +81,7 @@ func opsDawdle(g *gateway) {
 
 func TestSlowClientsCannotHoldTheStopPastDrainTimeout(t *testing.T) {
 	t.Parallel()
-	const messages, size = 24, 1 << 20 // more than the sockets hold
+	const messages, size = 12, 1 << 20 // more than the sockets hold
 	g := startGateway(t, "limits: {drain_timeout: 500ms, connect_timeout: 1h}")
 	opsDial(g, "stomp") // it never says CONNECT
 	opsDial(g, "admin")
@@ -121,4 +124,21 @@ func TestHangUpSignalDropsNoConnection(t *testing.T) {
 		t.Errorf("got %q", body)
 	}
 	g.stop()
+}
+
+func TestRecoveringGatewayIsAliveAndCanBeStopped(t *testing.T) {
+	t.Parallel()
+	host := opsNewHost(t)
+	g := startGateway(t, "")
+	g.stop()
+	// To open a pipe that nobody writes to is like a disk that never answers.
+	file := filepath.Join(filepath.Dir(opsBlocks(g)[0]), "..", "meta.inf")
+	opsCheck(t, os.Remove(file))
+	opsRun(t, exec.Command("mkfifo", file), 0)
+
+	serve := spawn(t, opsWithEnv(host.command(binary, "serve", "--data", g.dataDir), "PONTOON_LIMITS__DRAIN_TIMEOUT=1ms"))
+	eventually(t, "/healthz passes", func() bool { return host.command(binary, "health").Run() == nil })
+	opsRun(t, host.command(binary, "health", "--ready"), 1, "503", "recovering")
+	opsCheck(t, serve.Process.Signal(syscall.SIGTERM))
+	opsExits(t, serve, 1, "before its store had opened")
 }

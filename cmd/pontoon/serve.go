@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"pontoon/bridge"
@@ -49,7 +52,8 @@ func serve(source *configs.Source) error {
 	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not take the gateway with it
 	stopped, stop := untilStopped()
 	defer stop()
-	gateway, err := bridge.Start(config, log)
+	context.AfterFunc(stopped, stop) // a second signal ends the process at once, which loses nothing that was acknowledged
+	gateway, err := start(stopped, config, log)
 	if err != nil {
 		return err
 	}
@@ -61,7 +65,29 @@ func serve(source *configs.Source) error {
 		case <-stopped.Done():
 		case <-gateway.Failed():
 		}
-		stop() // a second signal ends the process at once, which loses nothing that was acknowledged
 		return gateway.Close()
+	}
+}
+
+// start abandons a recovery that outlasts a stop's time. The process must then exit, which to the
+// store is no worse than a crash.
+func start(stopped context.Context, config *configs.Config, log zerolog.Logger) (*bridge.Gateway, error) {
+	var gateway *bridge.Gateway
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		gateway, err = bridge.Start(config, log)
+		started <- err
+	}()
+	var tooLate <-chan time.Time
+	for signalled := stopped.Done(); ; {
+		select {
+		case err := <-started:
+			return gateway, err
+		case <-signalled:
+			signalled, tooLate = nil, time.After(max(config.Limits.DrainTimeout, time.Second))
+		case <-tooLate:
+			return nil, errors.New("the gateway was stopped before its store had opened")
+		}
 	}
 }
