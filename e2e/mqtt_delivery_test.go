@@ -304,6 +304,8 @@ func TestMQTTAnswersWithReasonCodesAndStrings(t *testing.T) {
 	answer := c.trySubscribe(filters...)
 	mqttEqual(t, "the SUBACK's codes", answer.codes, "\x8f\x01\x8f\x8f\x9e")
 	mqttWantReason(t, answer, 0x9E, "shared")
+	mqttWantReason(t, c.trySubscribe(mqttFilter("$queue/orders", 1)), 0x83, "queues")
+	mqttWantReason(t, c.unsubscribe("a/#/b"), 0x8F, "last level")
 	mqttEqual(t, "Shared Subscription Available", c.connack.properties.get(mqttSharedAvailable), 0)
 	mqttEqual(t, "the codes of MQTT 3.1.1", mqttConnect(t, g, mqttHello{version: mqtt311}).trySubscribe(filters...).codes, "\x80\x01\x80\x80\x80")
 

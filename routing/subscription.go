@@ -35,7 +35,7 @@ func (s *subscription) ids() *[]uint32 {
 
 var (
 	errNoQueues = door.Refuse(door.Unsupported, "this version has no queues")
-	errNoGroups = door.Refuse(door.Unsupported, "this version has no shared subscriptions")
+	errNoGroups = door.Refuse(door.NoGroups, "this version has no shared subscriptions")
 )
 
 // checkFilter returns the refusal of a filter that cannot be subscribed to.
@@ -146,6 +146,9 @@ func (c *connection) unsubscribe(unwanted []door.Subscription) *door.Outcome {
 		s := b.subscriptions[unwanted[i].Filter]
 		if s == nil {
 			outcome.Parts[i].Missing = true
+			if err := checkFilter(unwanted[i].Filter); door.CauseOf(err) == door.BadTopic {
+				outcome.Parts[i].Err = err
+			}
 			continue
 		}
 		e.removeSubscription(s)

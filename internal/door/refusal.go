@@ -17,6 +17,8 @@ const (
 	NeedsStore
 	// Unsupported is a feature that this version lacks.
 	Unsupported
+	// NoGroups is a shared subscription, which this version lacks and MQTT has a code for.
+	NoGroups
 	// Unavailable is a gateway that is starting, or whose journal has failed.
 	Unavailable
 	// Busy is a listener that has all the connections it may.

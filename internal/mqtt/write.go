@@ -71,7 +71,7 @@ func (c *client) writeSuback(out *socket.Output, t packet.Type, event *door.Even
 			codes[i] = part.QoS
 		}
 	}
-	if refusal != nil && c.encoder.Version == packet.V31 {
+	if refusal != nil && t == packet.TypeSuback && c.encoder.Version == packet.V31 {
 		// MQTT 3.1 has no code for failure.
 		c.conn.SubmitNow(door.Request{Op: door.OpDetach, Parting: &door.Parting{Cause: refusal}})
 		return
@@ -107,7 +107,8 @@ var refusalCodes = map[door.Cause]codes{
 	door.Full:         same(packet.QuotaExceeded),
 	door.BadTopic:     {packet.TopicNameInvalid, packet.TopicNameInvalid, packet.TopicFilterInvalid, packet.TopicNameInvalid},
 	door.NeedsStore:   {packet.QoSNotSupported, packet.ImplementationSpecific, packet.ImplementationSpecific, packet.QoSNotSupported},
-	door.Unsupported:  {packet.ImplementationSpecific, packet.ImplementationSpecific, packet.SharedNotSupported, packet.ImplementationSpecific},
+	door.Unsupported:  same(packet.ImplementationSpecific),
+	door.NoGroups:     {subscribe: packet.SharedNotSupported},
 	door.Unavailable:  {connect: packet.ServerUnavailable, disconnect: packet.UnspecifiedError},
 	door.Busy:         {connect: packet.ServerBusy, disconnect: packet.ServerBusy},
 	door.ShuttingDown: {connect: packet.ServerUnavailable, disconnect: packet.ServerShuttingDown},
