@@ -90,7 +90,7 @@ type MQTTView struct {
 // ToMQTT returns how a subscriber sees a message. One from MQTT is unaltered.
 func ToMQTT(m *message.Message) MQTTView {
 	view := MQTTView{Body: m.Body, HasFormat: m.Format != message.FormatAbsent}
-	view.IsText = m.Format == message.FormatOpen && isText(m) || m.Format == message.FormatText && utf8.Valid(m.Body)
+	view.IsText = m.Format == message.FormatText || m.Format == message.FormatOpen && isText(m)
 	if m.Properties == nil {
 		return view
 	}

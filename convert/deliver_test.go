@@ -67,6 +67,7 @@ func TestMQTTIsToldTheFormatUnlessItsOwnSenderDidNot(t *testing.T) {
 	}{
 		{&message.Message{Body: []byte("words")}, false, false},
 		{&message.Message{Body: []byte("words"), Format: message.FormatUnspecified}, true, false},
+		{&message.Message{Body: []byte("\xff"), Format: message.FormatText}, true, true},
 		{sent(t, "words"), true, true},
 		{sent(t, "\x01"), true, false},
 		{sent(t, "\x01", "amq-msg-type", "text"), true, true},

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"pontoon/convert/internal/jmsmap"
 	"pontoon/internal/message"
@@ -98,7 +99,9 @@ func (s *send) convert(name, value string) (err error) {
 	case headerReplyTo:
 		err = s.setReplyTo(value)
 	case headerMessageType:
-		m.Format, err = parseMessageType(value)
+		if m.Format, err = parseMessageType(value); m.Format == message.FormatText && !utf8.Valid(m.Body) {
+			m.Format = message.FormatBytes
+		}
 	case headerExpires:
 		err = s.limitLife(value, 0)
 	case headerExpiration:

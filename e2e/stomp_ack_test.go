@@ -212,3 +212,16 @@ func TestSTOMPNoLocalLeavesOutOwnMessages(t *testing.T) {
 		other.messages("own", "foreign")
 	}
 }
+
+func TestSTOMPAckFromAnotherStoreSettlesNothing(t *testing.T) {
+	t.Parallel()
+	earlier := stompConnect(t, startGateway(t, "")).subscribe("s", "/topic/t", "ack:client")
+	earlier.send("/topic/t", "old")
+	g := startGateway(t, "")
+	c := stompDurable(stompConnect(t, g), "s", "/topic/t", "ack:client")
+	c.send("/topic/t", "new")
+	c.message("new")
+	c.answer("ACK", earlier.message("old"))
+	c.disconnect()
+	stompDurable(stompConnect(t, g), "s", "/topic/t", "ack:client").message("new", "redelivered:true")
+}

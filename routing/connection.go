@@ -63,6 +63,7 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 			return nil, welcome, err
 		}
 	}
+	welcome.Incarnation = e.incarnation
 	e.connections[c] = struct{}{}
 	c.noteWrites(before)
 	c.replyFirst(&door.Request{Op: door.OpAttach, Reply: true}, outcomeDone)

@@ -60,6 +60,8 @@ type Will struct {
 type Welcome struct {
 	SessionPresent bool
 	ExpirySeconds  uint32
+	// Incarnation is that of the ids of all messages that the connection will get.
+	Incarnation uint32
 }
 
 // Tag names a delivery to its consumer: the packet id in a session, else the message's serial.

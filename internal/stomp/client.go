@@ -43,6 +43,7 @@ type client struct {
 	// The reader's own.
 	parser        frame.Parser
 	id, login     string
+	incarnation   uint32
 	transport     qos.Transport
 	subscriptions map[string]*subscription // by their id
 	lastConsumer  door.ConsumerID
@@ -119,9 +120,11 @@ func (c *client) connect(f *frame.Frame) error {
 	if expectEvery > 0 {
 		idleLimit = 2*expectEvery + listener.HeartbeatGrace
 	}
-	if _, err := c.conn.Attach(door.Hello{ClientID: c.id, StopOnRefusal: true}, idleLimit); err != nil {
+	welcome, err := c.conn.Attach(door.Hello{ClientID: c.id, StopOnRefusal: true}, idleLimit)
+	if err != nil {
 		return err
 	}
+	c.incarnation = welcome.Incarnation
 	c.parser.MaxHeaderBytes, c.parser.MaxBodyBytes = int(c.conn.Limits().MaxHeaderBytes), int(listener.MaxMessageSize)
 	c.connected = version.Append(nil, &frame.Frame{Command: "CONNECTED", Headers: []frame.Header{
 		{Name: "version", Value: string(version)},

@@ -115,7 +115,9 @@ func (c *client) acknowledge(f *frame.Frame, request *door.Request) error {
 	if !valid {
 		return fmt.Errorf("%s names %.100q, which is not the id of a message from this gateway", f.Command, text)
 	}
-	request.Tag = door.Tag(id.Serial)
+	if id.Incarnation == c.incarnation { // an earlier store gave the same serials to other messages
+		request.Tag = door.Tag(id.Serial)
+	}
 	requeue, err := c.flag(f, true, "requeue")
 	switch {
 	case f.Command == "ACK":
