@@ -50,6 +50,8 @@ func Open(conn *nats.Conn, identity journal.Identity) (*Stream, error) {
 			Storage:  jetstream.FileStorage,
 			Discard:  jetstream.DiscardNew, // the default would drop old commits to make room
 			Replicas: 1,
+			// The least that is allowed. At each start the server reads all records this recent.
+			Duplicates: 100 * time.Millisecond,
 			// Direct reads skip JSON and base64. They are safe only with no replica that could lag.
 			AllowDirect: true,
 		})
