@@ -12,6 +12,8 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true
