@@ -30,7 +30,7 @@ func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	mqttWantPresent(mqttConnect(t, g, mqttLasting(mqtt5, "deleted")), false)
 
 	app := stompConnect(t, g, "client-id:erp").subscribe("1", "/topic/readings/+", "durable-subscription-name:readings")
-	app.message("unacknowledged", "message-id:1cjjoe7-1", "redelivered:true")
+	app.message("unacknowledged", "message-id:pfuf84-1", "redelivered:true")
 	app.message("once", "redelivered:false")
 	app.message(`{"map":{"entry":{"string":"n","int":7}}}`, "persistent:true", "transformation:jms-map-json",
 		"content-type:application/json", "reply-to:/topic/replies", "correlation-id:base64,AP8=", "expires:32503680000000", "colour:red")

@@ -3,6 +3,7 @@ package routing
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"pontoon/internal/door"
@@ -12,9 +13,6 @@ import (
 	"pontoon/routing/internal/records"
 	"pontoon/routing/internal/timers"
 )
-
-// sweepGapMs is the least time between two searches of one backlog for expired messages.
-const sweepGapMs = 1000
 
 // backlog holds the messages of an MQTT session or of a STOMP subscription until its consumer has
 // settled them. Each item is in exactly one place: waiting, delayed, or with the consumer.
@@ -26,10 +24,12 @@ type backlog struct {
 
 	waiting   deque.Deque[item] // by place
 	delayed   map[entry.Place]*delayedItem
+	due       []item // whose delay is over; they go back together within the same tick
 	lastPlace entry.Place
 
 	// messages and bytes are what limits count: all items but those from retained topics.
 	messages, bytes int64
+	fromRetained    int64
 	// directBytes is the part of bytes that only waits for its turn on the connection.
 	directBytes int64
 	// ahead counts the waiting items that a Direct delivery must not overtake.
@@ -39,7 +39,8 @@ type backlog struct {
 	// missed counts the messages that it did not get for lack of room.
 	missed uint64
 
-	inbound      map[door.PacketID]struct{} // a session's accepted QoS 2 publishes
+	inbound      map[door.PacketID]struct{}    // a session's accepted QoS 2 publishes
+	resumable    map[door.PacketID]entry.Place // the waiting items that have a packet id
 	lastPacketID door.PacketID
 
 	sessionEnd *timers.Timer
@@ -153,6 +154,12 @@ func (e *Engine) startWaiting(b *backlog, it *item) {
 	if it.holdsBackDirect() {
 		b.ahead++
 	}
+	if it.packetID != 0 {
+		if b.resumable == nil {
+			b.resumable = map[door.PacketID]entry.Place{}
+		}
+		b.resumable[it.packetID] = it.place
+	}
 	if it.record.ExpiresMs != 0 {
 		e.sweepBy(b, it.record.ExpiresMs)
 	}
@@ -161,6 +168,9 @@ func (e *Engine) startWaiting(b *backlog, it *item) {
 func (b *backlog) stopWaiting(it *item) {
 	if it.holdsBackDirect() {
 		b.ahead--
+	}
+	if it.packetID != 0 {
+		delete(b.resumable, it.packetID)
 	}
 }
 
@@ -196,20 +206,26 @@ func (e *Engine) finishWaiting(b *backlog, done func(*item) bool) {
 	})
 }
 
-// sweepBy sees to it that expired messages stop taking up room, even if nobody consumes.
+// sweepBy sees to it that expired messages stop taking up room, even if nobody consumes. Searches
+// are a second apart, and more as the engine holds more, which keeps their share of its time small.
 func (e *Engine) sweepBy(b *backlog, dueMs int64) {
-	if b.sweep != nil && b.sweep.DueMs <= max(dueMs, e.nowMs+sweepGapMs) {
+	dueMs = max(dueMs, e.nowMs+1000+e.usage.indexBytes/itemMemoryBytes/500)
+	if b.sweep != nil && b.sweep.DueMs <= dueMs {
 		return
 	}
 	e.timers.Stop(b.sweep)
-	b.sweep = e.timers.At(max(dueMs, e.nowMs+sweepGapMs), func() {
+	b.sweep = e.timers.At(dueMs, func() {
 		b.sweep = nil
+		nextMs := int64(math.MaxInt64)
 		e.finishWaiting(b, func(it *item) bool {
 			if it.record.ExpiresMs > e.nowMs {
-				e.sweepBy(b, it.record.ExpiresMs)
+				nextMs = min(nextMs, it.record.ExpiresMs)
 			}
 			return it.expired(e.nowMs)
 		})
+		if nextMs < math.MaxInt64 {
+			e.sweepBy(b, nextMs)
+		}
 	})
 }
 
@@ -228,8 +244,8 @@ func (e *Engine) register(b *backlog) {
 	}
 	if b.durable() {
 		e.stored.Set(b.ID, b)
-		e.usage.stateBytes += b.stateBytes()
 	}
+	e.countBacklog(b, +1)
 }
 
 // drop deletes a backlog that has no consumer, with all that it holds.
@@ -247,6 +263,8 @@ func (e *Engine) drop(b *backlog) {
 	}
 	e.timers.Stop(b.sessionEnd)
 	e.timers.Stop(b.sweep)
+	e.countBacklog(b, -1)
+	e.countInbound(b, -len(b.inbound))
 	if b.Session {
 		delete(e.sessions, b.Name.ClientID)
 	} else if b.durable() {
@@ -254,7 +272,6 @@ func (e *Engine) drop(b *backlog) {
 	}
 	if b.durable() {
 		e.stored.Delete(b.ID)
-		e.usage.stateBytes -= b.stateBytes()
 		e.write().Drop(entry.Drop{Backlog: b.ID})
 		e.forgot()
 	}

@@ -130,6 +130,21 @@ func TestANackDelaysTheMessageForATimeThatDoubles(t *testing.T) {
 	}
 }
 
+func TestPacketIDsWrapAroundOneThatIsStillInUse(t *testing.T) {
+	r := newRig(t, "")
+	subscriber := r.subscriber(passing("s"), "a", 1)
+	for i := range 70_000 {
+		request := publishing("a", "x", qos.AtLeastOnce)
+		request.Reply = false
+		subscriber.do(request)
+		if id := subscriber.ready()[0].PacketID; id == 0 || (id == 1) != (i == 0) {
+			t.Fatalf("message %d has the id %d", i, id)
+		} else if i > 0 {
+			subscriber.do(door.Request{Op: door.OpAck, Tag: door.Tag(id)})
+		}
+	}
+}
+
 func TestAtTheMemoryLimitOnlyTheLargestBacklogsAreFull(t *testing.T) {
 	r := newRig(t, "limits: {max_memory: 1MiB}")
 	r.subscriber(passing("large"), "large", 1)

@@ -28,8 +28,6 @@ func wantNothing(t *testing.T, peers ...*peer) {
 }
 
 func TestNothingLeavesBeforeItsCommit(t *testing.T) {
-	once := publishing("a", "x", qos.ExactlyOnce)
-	once.Op, once.PacketID = door.OpPublishOnce, 1
 	r := newRig(t, "")
 	p, err := r.tryAttach(lasting("c"))
 	if err != nil {
@@ -42,7 +40,7 @@ func TestNothingLeavesBeforeItsCommit(t *testing.T) {
 	}{
 		{"CONNACK", nil, 1},
 		{"SUBACK", []door.Request{subscribeTo("a", 2)}, 1},
-		{"PUBREC, the delivery and a repeat's PUBREC", []door.Request{once, once}, 3},
+		{"PUBREC, the delivery and a repeat's PUBREC", []door.Request{once(), once()}, 3},
 		{"PUBCOMP", []door.Request{{Op: door.OpRelease, Reply: true, PacketID: 1}}, 1},
 		{"PUBREL", []door.Request{{Op: door.OpReceived, Reply: true, Tag: 1}}, 1},
 		{"the RECEIPT of an ACK", []door.Request{{Op: door.OpComplete, Reply: true, Tag: 1}}, 1},
@@ -141,8 +139,8 @@ func TestReadingPausesWhileTooMuchWaits(t *testing.T) {
 	r := newRig(t, "")
 	r.subscriber(lasting("s"), "a", 1).do(leaving)
 	heavy, light := r.attach(passing("heavy")), r.attach(passing("light"))
-	pause := heavy.Submit([]door.Request{publishing("a", strings.Repeat("x", maxUncommittedBytes), qos.AtLeastOnce)})
-	if isOpen(pause) || !isOpen(light.Submit([]door.Request{publishing("a", "x", qos.Direct)})) {
+	pause := heavy.do(publishing("a", strings.Repeat("x", maxUncommittedBytes), qos.AtLeastOnce))
+	if isOpen(pause) || !isOpen(light.do(publishing("a", "x", qos.Direct))) {
 		t.Fatal("the wrong connection waits for the commit")
 	}
 	if r.flush(); !isOpen(pause) {
@@ -151,10 +149,29 @@ func TestReadingPausesWhileTooMuchWaits(t *testing.T) {
 
 	asking := publishing("b", "x", qos.AtLeastOnce)
 	asking.Receipt = strings.Repeat("r", maxReplyBytes)
-	if pause = light.Submit([]door.Request{asking}); isOpen(pause) {
+	if pause = light.do(asking); isOpen(pause) {
 		t.Fatal("a client that reads no replies is still read from")
 	}
 	if light.ready(); !isOpen(pause) {
 		t.Fatal("taking the replies did not end the pause")
 	}
+}
+
+func TestNoCopyOfAQoS2PublishLeavesBeforeItsPacketIDIsStored(t *testing.T) {
+	r := newRig(t, "")
+	clean, demoted := r.subscriber(passing("clean"), "a", 2), r.subscriber(lasting("demoted"), "a", 0)
+	r.attach(lasting("p")).do(once())
+	wantNothing(t, clean, demoted)
+	wantBodies(t, clean.committed(), "once")
+	wantBodies(t, demoted.committed(), "once")
+}
+
+func TestAPublishBeforeTheWelcomeFollowsTheClientsLastConnection(t *testing.T) {
+	r := newRig(t, "")
+	r.subscriber(lasting("durable"), "a", 1).do(leaving)
+	subscriber := r.subscriber(passing("s"), "a", 0)
+	r.attach(passing("p")).do(publishing("a", "stored", qos.AtLeastOnce), publishing("a", "first", qos.Direct), leaving)
+	again, _ := r.tryAttach(passing("p"))
+	again.do(publishing("a", "second", qos.Direct))
+	wantBodies(t, subscriber.committed(), "stored", "first", "second")
 }

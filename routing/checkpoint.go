@@ -32,18 +32,16 @@ func (e *Engine) beginCheckpoint() checkpoint {
 
 // stateSome writes the next piece of the checkpoint.
 func (e *Engine) stateSome() {
-	e.lock()
-	defer e.unlock()
 	c := &e.compaction.checkpoint
 	// Things that are passed over cost time too, so they count as an entry each.
-	budget := int(min(stepBytes, e.options.MaxStoreBytes/64)) / entryBytes
+	budget := int(e.stepBytes()) / entryBytes
 	limit := len(e.write().Data) + budget*entryBytes
 	room := func() bool {
 		budget--
 		return budget >= 0 && len(e.write().Data) < limit
 	}
 	if e.stateBacklogs(c, room) && e.stateWills(c, room) && e.stateRetained(c, room) {
-		e.compaction.phase = phaseEnding
+		e.compaction.phase = phaseMoving
 	}
 }
 

@@ -9,15 +9,17 @@ import (
 )
 
 const (
-	// stepBytes is about the most that compaction adds to one commit.
-	stepBytes = 512 << 10
+	// maxStepBytes is about the most that compaction adds to one commit.
+	maxStepBytes = 512 << 10
 	// maxIdleBytes is how much may be dead, or unreplayed, before a large store acts on it.
 	maxIdleBytes = 64 << 20
+	// considerEveryMs keeps a busy engine from weighing a round after every commit.
+	considerEveryMs = 100
 )
 
-// compaction is the state of dropping the journal's prefix. One round copies the live messages
-// below a cutoff forward, writes a checkpoint, and then drops all below the cutoff. A copy changes
-// no state by itself, so a crash at any point leaves the previous checkpoint good.
+// compaction is the state of dropping the journal's prefix. A round writes a checkpoint, after
+// which only the live messages below it matter. Then it copies those below a cutoff forward, and
+// drops the prefix behind them as it goes, so it needs little room however much it moves.
 //
 // Only the goroutine that commits changes it, and under the lock.
 type compaction struct {
@@ -26,9 +28,14 @@ type compaction struct {
 
 	phase      compactionPhase
 	cutoff     journal.Position
-	moves      []move // copies that await their commit
 	checkpoint checkpoint
-	// consideredAtMs keeps a busy engine from weighing a round after every commit.
+	moves      []move // copies that await their commit
+
+	ownBytes int64 // all that compaction has written
+	// rotatedAt is garbageBytes when the whole journal was last rewritten, if it has been.
+	rotatedAt  int64
+	hasRotated bool
+
 	consideredAtMs int64
 	consideredAt   journal.Position
 }
@@ -37,9 +44,8 @@ type compactionPhase uint8
 
 const (
 	phaseIdle compactionPhase = iota
-	phaseCopying
 	phaseStating
-	phaseEnding
+	phaseMoving
 )
 
 type move struct {
@@ -47,23 +53,22 @@ type move struct {
 	to     journal.Position
 }
 
-func segmentBytes(maxStoreBytes int64) int64 { return min(max(maxStoreBytes/128, 1<<10), 4<<20) }
+func (e *Engine) segmentBytes() int64 { return min(max(e.options.MaxStoreBytes/128, 1<<10), 4<<20) }
+
+func (e *Engine) stepBytes() int64 { return min(maxStepBytes, e.options.MaxStoreBytes/64) }
 
 // compact does the next piece of a round. All that the piece before it wrote is committed.
-func (e *Engine) compact() error {
+func (e *Engine) compact() (err error) {
 	if !e.hasStore() {
 		return nil
 	}
-	var err error
 	switch e.compaction.phase {
 	case phaseIdle:
 		e.considerCompaction()
-	case phaseCopying:
-		err = e.copyForward()
 	case phaseStating:
-		e.stateSome()
-	case phaseEnding:
-		err = e.endCompaction()
+		e.compacting(e.stateSome)
+	case phaseMoving:
+		err = e.moveSome()
 	}
 	if e.compaction.phase != phaseIdle {
 		e.signal()
@@ -71,56 +76,71 @@ func (e *Engine) compact() error {
 	return err
 }
 
-func (e *Engine) considerCompaction() {
+// compacting runs work under the lock, and books what it writes to compaction.
+func (e *Engine) compacting(work func()) {
 	e.lock()
 	defer e.unlock()
-	c, committed := &e.compaction, e.commits.committed
-	if int64(committed-c.consideredAt) < segmentBytes(e.options.MaxStoreBytes) && e.nowMs-c.consideredAtMs < 100 {
-		return
-	}
-	c.consideredAt, c.consideredAtMs = committed, e.nowMs
-	cutoff, pays := e.chooseCutoff()
-	slowReplay := int64(committed-c.replayFrom) > max(maxIdleBytes, 8*e.usage.stateBytes)
-	if (pays || slowReplay) && e.failure == nil {
-		c.phase, c.cutoff = phaseCopying, cutoff
-	}
+	before := e.written()
+	work()
+	e.compaction.ownBytes += int64(e.written() - before)
 }
 
-// chooseCutoff returns the best prefix to drop, and whether dropping it is worth a round.
-func (e *Engine) chooseCutoff() (cutoff journal.Position, pays bool) {
-	maxBytes, start, stateBytes := e.options.MaxStoreBytes, e.compaction.start, e.usage.stateBytes
-	room := max(maxBytes-e.storeBytes(), maxBytes/8) / 2
-	var bestGain int64
-	var longest journal.Position
+func (e *Engine) considerCompaction() {
+	e.compacting(func() {
+		c, committed := &e.compaction, e.commits.committed
+		if int64(committed-c.consideredAt) < e.segmentBytes() && e.nowMs-c.consideredAtMs < considerEveryMs {
+			return
+		}
+		c.consideredAt, c.consideredAtMs = committed, e.nowMs
+		if cutoff, due := e.planRound(); due && e.failure == nil {
+			c.phase, c.cutoff, c.checkpoint = phaseStating, cutoff, e.beginCheckpoint()
+		}
+	})
+}
+
+// planRound returns the best prefix to drop, and whether it is time for a round.
+func (e *Engine) planRound() (cutoff journal.Position, due bool) {
+	c, maxBytes, stateBytes := &e.compaction, e.options.MaxStoreBytes, e.usage.stateBytes
+	var gain int64
+	var whole journal.Position
 	for boundary, liveBytes := range e.records.Prefixes(e.commits.committed) {
-		if liveBytes > room {
-			break
-		}
-		longest = boundary
 		// A copy pays if it frees at least as much again.
-		if gain := int64(boundary) - int64(start) - 2*liveBytes; gain > bestGain {
-			cutoff, bestGain = boundary, gain
+		if worth := int64(boundary) - int64(c.start) - 2*liveBytes; worth > gain {
+			cutoff, gain = boundary, worth
 		}
+		whole = boundary
 	}
-	if bestGain >= max(min(maxIdleBytes, maxBytes/8), 2*stateBytes) {
+	if gain >= max(min(maxIdleBytes, maxBytes/8), 2*stateBytes) {
 		return cutoff, true
 	}
-	// A store that is about to refuse takes any gain. It also works its way through a live prefix
-	// to the dead bytes behind it, if those outweigh the checkpoints of the rounds on the way.
-	deadBytes := e.storeBytes() - e.records.LiveBytes - stateBytes
-	if e.storeBytes() > maxBytes/8*5 {
-		if bestGain >= stateBytes+maxBytes/32 {
+
+	// Once half of the room that live state leaves is dead, a round is due even if it pays less.
+	neededBytes := e.records.LiveBytes + stateBytes
+	if e.storeBytes()-neededBytes >= max((e.publishLimitBytes()-neededBytes)/2, neededBytes/16) {
+		if gain >= stateBytes+maxBytes/32 {
 			return cutoff, true
 		}
-		if longest > start && deadBytes >= maxBytes/8+4*stateBytes {
-			return longest, true
+		// The dead bytes lie behind live ones, so everything moves. Only garbage that clients have
+		// made since can call for that again, whatever the estimates say.
+		garbageBytes := int64(e.written()) - c.ownBytes - neededBytes
+		if !c.hasRotated || garbageBytes-c.rotatedAt >= neededBytes/32+maxBytes/128 {
+			c.hasRotated, c.rotatedAt = true, garbageBytes
+			return whole, true
 		}
 	}
-	return cutoff, false
+	return cutoff, int64(e.commits.committed-c.replayFrom) > max(maxIdleBytes, 8*stateBytes)
 }
 
-func (e *Engine) copyForward() error {
-	old := e.nextToCopy()
+// moveSome drops the prefix that has become dead, and copies the next messages forward.
+func (e *Engine) moveSome() error {
+	c := &e.compaction
+	old, keepFrom := e.nextToMove()
+	freedBytes := int64(keepFrom) - int64(c.start)
+	if len(old) == 0 || c.replayFrom != c.checkpoint.from || freedBytes >= min(maxIdleBytes, e.options.MaxStoreBytes/32) {
+		if err := e.trim(keepFrom); err != nil {
+			return err
+		}
+	}
 	stored := make([][]byte, len(old))
 	for i, record := range old {
 		var err error
@@ -129,22 +149,23 @@ func (e *Engine) copyForward() error {
 			return fmt.Errorf("copy a message forward: %w", err)
 		}
 	}
-	e.lock()
-	defer e.unlock()
-	c := &e.compaction
-	for i, record := range old {
-		if record.Live() {
-			c.moves = append(c.moves, move{record, e.write().Copy(stored[i])})
+	e.compacting(func() {
+		for i, record := range old {
+			if record.Live() {
+				c.moves = append(c.moves, move{record, e.write().Copy(record.At, stored[i])})
+			}
 		}
-	}
-	if len(old) == 0 {
-		c.phase, c.checkpoint = phaseStating, e.beginCheckpoint()
-	}
+		if len(old) == 0 {
+			c.phase = phaseIdle
+			e.note(e.options.Log.Debug().Int64("store_bytes", e.storeBytes()).Int64("live_bytes", e.records.LiveBytes), "compacted the journal")
+		}
+	})
 	return nil
 }
 
-// nextToCopy points the records of the last step to their copies, and returns the next ones.
-func (e *Engine) nextToCopy() []*records.Record {
+// nextToMove points the records of the last step to their copies. It returns the next ones, and the
+// position below which nothing is live.
+func (e *Engine) nextToMove() (old []*records.Record, keepFrom journal.Position) {
 	e.lock()
 	defer e.unlock()
 	c := &e.compaction
@@ -154,10 +175,11 @@ func (e *Engine) nextToCopy() []*records.Record {
 		}
 	}
 	c.moves = nil
-	return e.records.Below(c.cutoff, stepBytes)
+	return e.records.Below(c.cutoff, e.stepBytes())
 }
 
-func (e *Engine) endCompaction() error {
+// trim makes the round's checkpoint count, and drops the journal below keepFrom.
+func (e *Engine) trim(keepFrom journal.Position) error {
 	c := &e.compaction
 	e.lock()
 	reads := e.commits.coldReads
@@ -165,13 +187,12 @@ func (e *Engine) endCompaction() error {
 	e.unlock()
 	reads.Wait()
 
-	if err := e.options.Journal.Checkpoint(c.checkpoint.from, c.cutoff); err != nil {
+	if err := e.options.Journal.Checkpoint(c.checkpoint.from, keepFrom); err != nil {
 		return fmt.Errorf("end a checkpoint: %w", err)
 	}
 	e.lock()
 	defer e.unlock()
-	e.records.Trim(c.cutoff)
-	c.start, c.replayFrom, c.phase = max(c.start, c.cutoff), c.checkpoint.from, phaseIdle
-	e.note(e.options.Log.Debug().Int64("store_bytes", e.storeBytes()).Int64("live_bytes", e.records.LiveBytes), "compacted the journal")
+	e.records.Trim(keepFrom)
+	c.start, c.replayFrom = max(c.start, keepFrom), c.checkpoint.from
 	return nil
 }

@@ -65,19 +65,74 @@ func TestAFullStoreRefusesCanBeDrainedAndAcceptsAgain(t *testing.T) {
 	}
 }
 
-func TestDeadBytesBehindALargeBacklogAreReclaimed(t *testing.T) {
-	r := newSmallRig(t)
-	r.subscriber(lasting("away"), "kept", 1).do(leaving)
-	busy, publisher := r.subscriber(lasting("busy"), "busy", 1), r.attach(passing("p"))
-	kept := fill(t, publisher, "kept", 5000, 100)
-	for i := range 2000 {
-		if err := publisher.refusal(publishing("busy", strings.Repeat("x", 1000), qos.AtLeastOnce)); err != nil {
-			t.Fatalf("message %d: %v", i, err)
+// pour publishes in batches, each with its own commit.
+func (p *peer) pour(count int, request func(i int) door.Request) {
+	for i := range count {
+		if p.do(request(i)); i%50 == 0 || i == count-1 {
+			p.committed()
 		}
-		busy.drain()
 	}
-	r.restart()
-	wantBodies(t, r.attach(lasting("away")).drain(), kept...)
+}
+
+func TestDeadBytesBehindLiveStateAreReclaimed(t *testing.T) {
+	for name, c := range map[string]struct {
+		count, size int
+		retain      bool
+	}{
+		"large messages": {110, 5000, false}, "small messages": {3200, 100, false},
+		"many retained topics": {5000, 6, true}, "one huge retained message": {1, 300_000, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newSmallRig(t)
+			if !c.retain {
+				r.subscriber(lasting("away"), "kept/#", 1).do(leaving)
+			}
+			busy, publisher := r.subscriber(lasting("busy"), "busy", 1), r.attach(passing("p"))
+			publisher.pour(c.count, func(i int) door.Request {
+				request := publishing(fmt.Sprintf("kept/device/%05d/status", i), strings.Repeat("x", c.size), qos.AtLeastOnce)
+				request.Message.Retain = c.retain
+				return request
+			})
+			for i := range 1500 {
+				if err := publisher.refusal(publishing("busy", strings.Repeat("x", 1000), qos.AtLeastOnce)); err != nil {
+					t.Fatalf("message %d: %v", i, err)
+				}
+				busy.drain()
+			}
+			r.restart()
+			away := r.attach(lasting("away"))
+			away.do(subscribeTo("kept/#", 1))
+			if got := len(away.drain()); got != c.count {
+				t.Errorf("%d of %d messages are left", got, c.count)
+			}
+		})
+	}
+}
+
+// flush fails a test whose compaction does not end.
+func TestCompactionOfAFullStoreEndsAndKeepsItsSize(t *testing.T) {
+	for _, filledBytes := range []int64{1 << 20, 2 << 20} { // the second then has its limit lowered
+		r := newSmallRig(t)
+		r.storeBytes = filledBytes
+		r.restart()
+		r.subscriber(lasting("s"), "a", 1).do(leaving)
+		r.attach(passing("p")).pour(10_000, func(int) door.Request { return publishing("a", strings.Repeat("x", 200), qos.AtLeastOnce) })
+		r.storeBytes = 1 << 20
+		r.restart()
+		for range 3000 {
+			r.wait(time.Second)
+			hello := lasting("s")
+			hello.Session.Window = 0
+			r.attach(hello).do(leaving)
+			if size := int64(r.stream.Bytes()); size > filledBytes {
+				t.Fatalf("reconnects have taken the store to %d bytes", size)
+			}
+		}
+		if own := r.compaction.ownBytes; own == 0 || own > 40*(int64(r.written())-own) {
+			t.Errorf("compaction wrote %d of %d bytes", own, r.written())
+		}
+	}
 }
 
 func TestABacklogLargerThanTheCacheLeavesMemory(t *testing.T) {
@@ -99,11 +154,6 @@ func TestABacklogLargerThanTheCacheLeavesMemory(t *testing.T) {
 func TestAQoS2PacketIDIsStillHeldAfterCompaction(t *testing.T) {
 	r := newSmallRig(t)
 	r.subscriber(lasting("s"), "a", 2).do(leaving)
-	once := func() door.Request {
-		request := publishing("a", "once", qos.ExactlyOnce)
-		request.Op, request.PacketID = door.OpPublishOnce, 7
-		return request
-	}
 	publisher := r.attach(lasting("p"))
 	for publisher.do(once()); r.compaction.replayFrom == 0; publisher.committed() {
 		publisher.do(retaining("filler", strings.Repeat("x", 10_000), qos.AtLeastOnce))

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -63,6 +64,7 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 			return nil, welcome, err
 		}
 	}
+	c.lane = e.commits.forgetting // it may publish before it has its welcome
 	welcome.Incarnation = e.incarnation
 	e.connections[c] = struct{}{}
 	c.noteWrites(before)
@@ -103,6 +105,7 @@ func (c *connection) replyFirst(r *door.Request, outcome *door.Outcome) {
 func (e *Engine) end(c *connection, parting door.Parting, receipt string) {
 	before := e.written()
 	e.cutOff(c, parting.Cause)
+	e.noteUndelivered(c, parting.Cause)
 	for _, id := range slices.Sorted(maps.Keys(c.consumers)) {
 		e.cancel(c.consumers[id])
 	}
@@ -114,6 +117,27 @@ func (e *Engine) end(c *connection, parting door.Parting, receipt string) {
 	e.commits.forgetting = max(e.commits.forgetting, c.lane)
 	last := output{Event: door.Event{Kind: door.KindEnd, Receipt: receipt, Outcome: &door.Outcome{Err: parting.Cause}}}
 	e.emit(c, &last, max(c.caused, c.ceiling))
+}
+
+// noteUndelivered logs the messages that are lost because the gateway has ended a connection.
+func (e *Engine) noteUndelivered(c *connection, cause error) {
+	var messages int64
+	for k := range c.allConsumers() {
+		if !k.backlog.durable() {
+			messages += k.backlog.messages
+		}
+	}
+	if messages > 0 && door.CauseOf(cause) != 0 {
+		e.note(e.sampled.Warn().Str("client_id", c.clientID).Int64("messages", messages).Str("reason", cause.Error()),
+			"ended a connection whose subscriptions were not durable, and their messages with it")
+	}
+}
+
+func (c *connection) allConsumers() iter.Seq[*consumer] {
+	if c.session != nil {
+		return slices.Values([]*consumer{c.session.consumer})
+	}
+	return maps.Values(c.consumers)
 }
 
 // cutOff makes the engine deaf to a connection.

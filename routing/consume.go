@@ -67,13 +67,13 @@ func (c *connection) admitConsumer(wanted *door.Consume, existing *backlog) erro
 }
 
 func (e *Engine) newBacklog(wanted *door.Consume) *backlog {
-	if wanted.Durable == nil {
-		return &backlog{Backlog: entry.Backlog{Name: door.DurableName{Filter: wanted.Filter}}}
+	b := &backlog{Backlog: entry.Backlog{Name: door.DurableName{Filter: wanted.Filter}}}
+	if wanted.Durable != nil {
+		b.Name = *wanted.Durable
+		e.makeDurable(b)
+		e.write().Backlog(b.Backlog)
 	}
-	b := &backlog{Backlog: entry.Backlog{Name: *wanted.Durable}}
-	e.makeDurable(b)
 	e.register(b)
-	e.write().Backlog(b.Backlog)
 	return b
 }
 

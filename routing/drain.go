@@ -49,10 +49,7 @@ func (e *Engine) endIdle(all bool) (total int64) {
 
 // owed counts the messages that ending the connection now would lose or repeat.
 func (c *connection) owed() (messages int64) {
-	if c.session != nil {
-		messages = c.session.consumer.owed()
-	}
-	for _, k := range c.consumers {
+	for k := range c.allConsumers() {
 		messages += k.owed()
 	}
 	return messages

@@ -84,10 +84,11 @@ type Engine struct {
 	draining bool
 	failure  error
 
-	plan   []copyPlan    // scratch for one publish
-	woken  []*connection // to tell at the next unlock
-	ending []*connection
-	notes  []note
+	plan       []copyPlan    // scratch for one publish
+	copiesMade int           // by publishes, since the lock was taken
+	woken      []*connection // to tell at the next unlock
+	ending     []*connection
+	notes      []note
 }
 
 // Open replays the journal and returns an engine, which commits nothing until Run is called.
@@ -145,7 +146,7 @@ func (e *Engine) hasStore() bool { return e.options.Journal != nil }
 
 func (e *Engine) lock() {
 	e.mu.Lock()
-	e.nowMs = e.options.Now().UnixMilli()
+	e.nowMs, e.copiesMade = e.options.Now().UnixMilli(), 0
 }
 
 // unlock also does what must wait until the lock is free: waking, and writing to the log.

@@ -18,6 +18,8 @@ type origin struct {
 	// lane is the barrier of the sender's earlier Guaranteed publishes, which this one follows.
 	lane   journal.Position
 	isWill bool
+	// once is the packet id of a QoS 2 publish, which its session holds from then on.
+	once door.PacketID
 }
 
 // owns reports whether a backlog is the sender's own, in the sense of no-local.
@@ -43,33 +45,23 @@ type copyPlan struct {
 // publish serves OpPublish and OpPublishOnce.
 func (c *connection) publish(r *door.Request) *door.Outcome {
 	e, m := c.engine, r.Message
+	from := origin{conn: c, session: c.session, lane: c.lane}
 	if r.Op == door.OpPublishOnce {
 		if _, repeat := c.session.inbound[r.PacketID]; repeat {
 			return outcomeDone // its barrier covers the original: see openSession's entry
 		}
+		from.once = r.PacketID
 	}
-	from := origin{conn: c, session: c.session, lane: c.lane}
 	outcome := e.publish(&from, m)
 	c.lane = from.lane
 	c.caused = max(c.caused, c.lane)
-	switch {
-	case outcome.Err != nil:
+	if outcome.Err != nil {
 		e.noteRefusal(c, "publish", m.Topic, outcome.Err)
 		if !m.Level.Guaranteed() && door.CauseOf(outcome.Err) == door.Full {
 			return outcomeDone // Direct promises nothing, so its connection stays open
 		}
-	case r.Op == door.OpPublishOnce:
-		e.holdInbound(c.session, r.PacketID)
 	}
 	return outcome
-}
-
-// checkPublish returns the refusal of a message that no amount of room would admit.
-func (e *Engine) checkPublish(m *message.Message) error {
-	if err := e.checkLevel(m.Level); err != nil {
-		return err
-	}
-	return checkTopic(m.Topic)
 }
 
 func (e *Engine) checkLevel(level qos.Level) error {
@@ -82,11 +74,14 @@ func (e *Engine) checkLevel(level qos.Level) error {
 // publish first decides every copy's fate and only then acts, so a refusal leaves no trace.
 func (e *Engine) publish(from *origin, m *message.Message) *door.Outcome {
 	r, err := e.route(m.Topic)
-	if err == nil && !from.isWill {
+	if err == nil {
 		err = e.checkLevel(m.Level)
 	}
-	if err == nil && m.Retain && !from.isWill {
-		err = e.admitRetained(r, m)
+	if err == nil && m.Retain {
+		if err = e.admitRetained(from, r, m); err != nil && from.isWill {
+			e.note(e.sampled.Warn().Str("topic", m.Topic).Str("reason", err.Error()), "published a will without retaining it")
+			m.Retain, err = false, nil
+		}
 	}
 	var stored bool
 	if err == nil {
@@ -98,6 +93,12 @@ func (e *Engine) publish(from *origin, m *message.Message) *door.Outcome {
 
 	m.ID, m.TimestampMs, m.BodyType = e.newID(), e.nowMs, r.bodyType
 	m.Shared = len(e.plan) > 1
+	if from.once != 0 {
+		// No copy may leave before this is stored, or a crash would let a repeat through.
+		if e.holdInbound(from.session, from.once); from.session.durable() {
+			from.lane = e.written()
+		}
+	}
 	var record *records.Record
 	if stored || e.persistsRetained(r, m) {
 		record = e.store(m)
@@ -109,6 +110,7 @@ func (e *Engine) publish(from *origin, m *message.Message) *door.Outcome {
 		from.lane = e.written()
 	}
 	e.deliverCopies(from, m, record)
+	e.copiesMade += len(e.plan)
 	if len(e.plan) == 0 {
 		return outcomeMissing
 	}
@@ -129,7 +131,13 @@ func (e *Engine) planCopies(from *origin, r *route, m *message.Message) (stored 
 		}
 		subscriber := g.best.subscriber()
 		plan := copyPlan{grant: g, fate: m.Level.Fate(subscriber, r.queueQoS0), qos: m.Level.Delivery(subscriber)}
-		if plan.fate != qos.Miss && !from.isWill {
+		switch {
+		case plan.fate == qos.Miss:
+		case from.isWill:
+			if plan.full = e.lacksRoomForWill(plan.fate == qos.Keep && t.backlog.durable()); plan.full != nil {
+				plan.fate = qos.Miss
+			}
+		default:
 			if plan.full = e.lacksRoom(g.best, plan.fate, m); plan.full != nil {
 				plan.fate = m.Level.FateWhenFull(subscriber)
 			}

@@ -27,7 +27,7 @@ func (e *Engine) recover() error {
 	}
 	start, replayFrom, end := log.Bounds()
 	e.incarnation, e.counters, e.nextSerial = log.Incarnation(), state.Counters, state.Counters.SerialLimit
-	e.records = records.NewIndex(start, segmentBytes(e.options.MaxStoreBytes))
+	e.records = records.NewIndex(start, e.segmentBytes())
 	e.compaction = compaction{start: start, replayFrom: replayFrom}
 	e.commits = commits{
 		gathering: entry.Writer{At: end + journal.CommitOverhead, Written: end},
@@ -50,6 +50,7 @@ type restorer struct {
 
 // record returns the one record of a stored message. Its body stays on disk until it is needed.
 func (r *restorer) record(ref entry.Ref) (*records.Record, error) {
+	ref.At = r.Latest(ref.At)
 	if ref.At < r.start || ref.At+journal.Position(ref.Size) > r.end {
 		return nil, fmt.Errorf("%w: the message at position %d is gone", journal.ErrDamaged, ref.At)
 	}
@@ -111,6 +112,7 @@ func (e *Engine) restoreBacklog(r *restorer, saved *entry.BacklogState) error {
 	}
 	b := &backlog{Backlog: saved.Backlog, inbound: saved.Inbound}
 	e.register(b)
+	e.countInbound(b, len(b.inbound))
 	for _, s := range sortedValues(saved.Subscriptions) {
 		e.addSubscription(b, s)
 	}

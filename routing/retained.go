@@ -26,20 +26,31 @@ func (e *Engine) persistsRetained(r *route, m *message.Message) bool {
 	return m.Retain && len(m.Body) > 0 && e.hasStore() && (m.Level.Persistent() || r.alwaysPersist)
 }
 
+// admitRetainedTopic returns the value that m would replace, or why there is no room for its topic.
+func (e *Engine) admitRetainedTopic(m *message.Message) (*retainedValue, error) {
+	old, _ := e.retained.Get(m.Topic)
+	if limit := e.options.Config.Limits.MaxRetained; old == nil && len(m.Body) > 0 && e.retained.Len() >= limit {
+		return nil, door.Refuse(door.Full, "the gateway has its %d retained topics (limits.max_retained)", limit)
+	}
+	return old, nil
+}
+
 // admitRetained reports why a retained publish has no room. Clearing a topic always has.
-func (e *Engine) admitRetained(r *route, m *message.Message) error {
+func (e *Engine) admitRetained(from *origin, r *route, m *message.Message) error {
 	if len(m.Body) == 0 {
 		return nil
+	} else if from.isWill { // its topic was admitted at CONNECT
+		return e.lacksRoomForWill(e.persistsRetained(r, m))
 	}
-	old, replaces := e.retained.Get(m.Topic)
-	if limit := e.options.Config.Limits.MaxRetained; !replaces && e.retained.Len() >= limit {
-		return door.Refuse(door.Full, "the gateway has its %d retained topics (limits.max_retained)", limit)
+	old, err := e.admitRetainedTopic(m)
+	if err != nil {
+		return err
 	}
 	persists := e.persistsRetained(r, m)
 	if persists && !e.storeHasRoom(m) {
 		return errStoreFull
 	}
-	grows := !replaces || !persists && (old.record.Stored() || m.Size() > int(old.record.Size))
+	grows := old == nil || !persists && (old.record.Stored() || m.Size() > int(old.record.Size))
 	if grows && e.memoryIsFull() {
 		return errMemoryFull
 	}

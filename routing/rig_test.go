@@ -165,9 +165,22 @@ func retaining(topic, body string, level qos.Level) door.Request {
 	return request
 }
 
+// once is a QoS 2 publish to the topic a, with packet id 1.
+func once() door.Request {
+	request := publishing("a", "once", qos.ExactlyOnce)
+	request.Op, request.PacketID = door.OpPublishOnce, 1
+	return request
+}
+
 var leaving = door.Request{Op: door.OpDetach, Parting: &door.Parting{}}
 
-func (p *peer) do(requests ...door.Request) { p.Submit(requests) }
+// do returns the pause that the engine asks for, if any.
+func (p *peer) do(requests ...door.Request) (pause <-chan struct{}) {
+	for len(requests) > 0 {
+		requests, pause = p.Submit(requests)
+	}
+	return pause
+}
 
 // ready returns the events that need no further commit.
 func (p *peer) ready() (events []door.Event) {

@@ -11,6 +11,7 @@ const (
 	entryBytes              = 32 // in a checkpoint, without names
 	itemMemoryBytes         = 96
 	subscriptionMemoryBytes = 512
+	backlogMemoryBytes      = 512
 	retainedMemoryBytes     = 192
 )
 
@@ -30,7 +31,7 @@ func errNeedsStore(what string) error {
 
 // usage is what the engine holds, beyond the records that e.records accounts for.
 type usage struct {
-	indexBytes  int64 // memory of items, subscriptions, retained topics and wills
+	indexBytes  int64 // memory of backlogs and all that they list, retained topics and wills
 	directBytes int64 // of Direct deliveries in outboxes
 	stateBytes  int64 // about the size of a checkpoint
 	// heldBytes is the size of the messages in all backlogs, and holders counts the backlogs
@@ -40,8 +41,21 @@ type usage struct {
 	refused, givenUp uint64
 }
 
-func (b *backlog) stateBytes() int64 {
-	return int64(entryBytes + len(b.Name.ClientID) + len(b.Name.User) + len(b.Name.Name) + len(b.Name.Filter))
+// countState accounts for something of a backlog, with the size of its entry in a checkpoint.
+func (e *Engine) countState(b *backlog, memoryBytes, entryBytes int64) {
+	e.usage.indexBytes += memoryBytes
+	if b.durable() {
+		e.usage.stateBytes += entryBytes
+	}
+}
+
+func (e *Engine) countBacklog(b *backlog, sign int64) {
+	names := int64(len(b.Name.ClientID) + len(b.Name.User) + len(b.Name.Name) + len(b.Name.Filter))
+	e.countState(b, sign*(backlogMemoryBytes+names), sign*(entryBytes+names))
+}
+
+func (e *Engine) countInbound(b *backlog, ids int) {
+	e.countState(b, int64(ids)*entryBytes, int64(ids)*entryBytes/2)
 }
 
 // count adds an item to the accounts, or with sign -1 removes it.
@@ -49,8 +63,12 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 	e.usage.indexBytes += sign * itemMemoryBytes
 	if b.journals(it) {
 		e.usage.stateBytes += sign * entryBytes
+		if it.subscriptionIDs != nil {
+			e.usage.stateBytes += sign * 4 * int64(len(*it.subscriptionIDs))
+		}
 	}
 	if it.is(flagFromRetained) {
+		b.fromRetained += sign
 		return
 	}
 	size := sign * int64(it.record.Size)
@@ -92,22 +110,39 @@ func (e *Engine) lacksRoom(s *subscription, fate qos.Fate, m *message.Message) e
 	return nil
 }
 
-func (e *Engine) memoryIsFull() bool {
-	used := e.usage.indexBytes + e.usage.directBytes + e.records.VolatileBytes + e.commits.uncommittedBytes()
-	return used >= e.options.MaxMemoryBytes
+// lacksRoomForWill is lacksRoom for a will, which has no sender to refuse. It passes every limit but
+// a last one, which keeps clients that reconnect for ever from filling the machine.
+func (e *Engine) lacksRoomForWill(stored bool) error {
+	switch {
+	case stored && e.storeBytes() > e.stateLimitBytes():
+		return errStoreFull
+	case e.memoryBytes() > e.options.MaxMemoryBytes/4*5:
+		return errMemoryFull
+	}
+	return nil
 }
+
+func (e *Engine) memoryBytes() int64 {
+	return e.usage.indexBytes + e.usage.directBytes + e.records.VolatileBytes + e.commits.uncommittedBytes()
+}
+
+func (e *Engine) memoryIsFull() bool { return e.memoryBytes() >= e.options.MaxMemoryBytes }
 
 func (e *Engine) storeBytes() int64 { return int64(e.written() - e.compaction.start) }
 
-// storeHasRoom keeps a quarter of the store for acknowledgements, reconnects and compaction.
+// publishLimitBytes keeps a quarter of the store for acknowledgements, reconnects and compaction.
+func (e *Engine) publishLimitBytes() int64 { return e.options.MaxStoreBytes / 4 * 3 }
+
+// stateLimitBytes gives new sessions and subscriptions half of that headroom.
+func (e *Engine) stateLimitBytes() int64 { return e.options.MaxStoreBytes / 8 * 7 }
+
 func (e *Engine) storeHasRoom(m *message.Message) bool {
-	return e.storeBytes()+int64(m.Size()) <= e.options.MaxStoreBytes/4*3
+	return e.storeBytes()+int64(m.Size()) <= e.publishLimitBytes()
 }
 
-// admitState reports why there is no room for a new session or subscription. These may use half of
-// the store's headroom.
+// admitState reports why there is no room for a new session or subscription.
 func (e *Engine) admitState(stored bool) error {
-	if stored && e.storeBytes() > e.options.MaxStoreBytes/8*7 {
+	if stored && e.storeBytes() > e.stateLimitBytes() {
 		return errStoreFull
 	}
 	if e.memoryIsFull() {

@@ -58,7 +58,7 @@ func (e *Engine) grantExpiry(seconds uint32) uint32 {
 // admitHello lets a known client in however full the gateway is, so that it can drain it.
 func (e *Engine) admitHello(clientID string, wanted *door.Session, durable bool) error {
 	if wanted.Will != nil {
-		if err := e.checkPublish(wanted.Will.Message); err != nil {
+		if err := e.admitWill(wanted.Will.Message); err != nil {
 			return err
 		}
 	}
@@ -123,6 +123,7 @@ func (e *Engine) holdInbound(b *backlog, id door.PacketID) {
 		b.inbound = map[door.PacketID]struct{}{}
 	}
 	b.inbound[id] = struct{}{}
+	e.countInbound(b, +1)
 	if b.durable() {
 		e.write().Inbound(entry.Inbound{Backlog: b.ID, PacketID: id, Held: true})
 	}
@@ -133,6 +134,7 @@ func (e *Engine) releaseInbound(b *backlog, id door.PacketID) *door.Outcome {
 		return outcomeMissing
 	}
 	delete(b.inbound, id)
+	e.countInbound(b, -1)
 	if b.durable() {
 		e.write().Inbound(entry.Inbound{Backlog: b.ID, PacketID: id})
 	}

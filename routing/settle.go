@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"slices"
 	"time"
 
 	"pontoon/deadletter"
@@ -61,19 +62,16 @@ func (k *consumer) findResumed(tag door.Tag) *flight {
 		return f
 	}
 	b := k.backlog
-	for i, it := range b.waiting.Items() {
-		if it.packetID == 0 && it.qos > 0 || i > 1<<16 {
-			break
-		}
-		if it.qos > 0 && door.Tag(it.packetID) == tag {
-			b.waiting.DeleteFunc(func(other item) bool { return other.place == it.place })
-			b.stopWaiting(&it)
-			f := k.launch(it)
-			f.sent = true
-			return f
-		}
+	place, found := b.resumable[door.PacketID(tag)]
+	if !found {
+		return nil
 	}
-	return nil
+	i, _ := slices.BinarySearchFunc(b.waiting.Items(), item{place: place}, byPlace)
+	it := b.waiting.Remove(i)
+	b.stopWaiting(&it)
+	f := k.launch(it)
+	f.sent = true
+	return f
 }
 
 // answer reports whether op is one that the flight can have at this stage.
@@ -119,8 +117,15 @@ func (e *Engine) delay(b *backlog, it item) {
 	}
 	b.delayed[it.place] = &delayedItem{it, e.timers.At(e.nowMs+wait.Milliseconds(), func() {
 		delete(b.delayed, it.place)
-		e.putBack(b, []item{it})
-		e.dispatch(b)
+		if b.due = append(b.due, it); len(b.due) > 1 {
+			return
+		}
+		// This fires after the other timers that are due. One merge for each would be quadratic.
+		e.timers.At(e.nowMs, func() {
+			e.putBack(b, b.due)
+			b.due = nil
+			e.dispatch(b)
+		})
 	})}
 }
 

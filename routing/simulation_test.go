@@ -93,12 +93,12 @@ func (s *simulation) advance() {
 	case n < 30:
 		s.wait(time.Duration(s.random.IntN(300)) * time.Millisecond)
 	case n < 200:
-		ending := s.compaction.phase == phaseEnding
+		moving := s.compaction.phase == phaseMoving
 		if err := s.step(); errors.Is(err, journaltest.ErrCrashed) {
 			s.reopen()
 		} else if err != nil {
 			s.Fatal(err)
-		} else if ending {
+		} else if moving && s.compaction.phase == phaseIdle {
 			s.rounds++
 		}
 	default:

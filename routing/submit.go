@@ -2,12 +2,16 @@ package routing
 
 import "pontoon/internal/door"
 
-// maxReplyBytes is how much may wait for a client that sends but does not read, before the
-// gateway stops reading from it.
-const maxReplyBytes = 4 << 20
+const (
+	// maxReplyBytes is how much may wait for a client that sends but does not read, before the
+	// gateway stops reading from it.
+	maxReplyBytes = 4 << 20
+	// maxCopiesPerLock keeps a batch with a wide fan-out from holding up everyone else.
+	maxCopiesPerLock = 16 << 10
+)
 
 // Submit implements door.Attachment.
-func (c *connection) Submit(batch []door.Request) <-chan struct{} {
+func (c *connection) Submit(batch []door.Request) (rest []door.Request, pause <-chan struct{}) {
 	e := c.engine
 	e.lock()
 	defer e.unlock()
@@ -16,6 +20,9 @@ func (c *connection) Submit(batch []door.Request) <-chan struct{} {
 	for i := 0; i < len(batch) && !c.ended; i++ {
 		r := &batch[i]
 		if refused == nil {
+			if e.copiesMade >= maxCopiesPerLock {
+				return batch[i:], c.pause()
+			}
 			if refusal = c.serve(r); refusal != nil {
 				refused = r
 			}
@@ -28,7 +35,7 @@ func (c *connection) Submit(batch []door.Request) <-chan struct{} {
 	if refused != nil {
 		e.end(c, door.Parting{Cause: refusal}, refused.Receipt)
 	}
-	return c.pause()
+	return nil, c.pause()
 }
 
 func settles(op door.Op) bool { return op >= door.OpAck && op <= door.OpUnfit }

@@ -11,6 +11,9 @@ import (
 	"pontoon/routing/internal/trie"
 )
 
+// maxRetainedCopies bounds how many times over a session may have all retained messages waiting.
+const maxRetainedCopies = 4
+
 // subscription is one filter that feeds a backlog.
 type subscription struct {
 	door.Subscription
@@ -76,10 +79,7 @@ func (e *Engine) removeSubscription(s *subscription) {
 
 func (e *Engine) countSubscription(s *subscription, sign int64) {
 	e.routes.invalidate()
-	e.usage.indexBytes += sign * (subscriptionMemoryBytes + 2*int64(len(s.Filter)))
-	if s.backlog.durable() {
-		e.usage.stateBytes += sign * (entryBytes + int64(len(s.Filter)))
-	}
+	e.countState(s.backlog, sign*(subscriptionMemoryBytes+2*int64(len(s.Filter))), sign*(entryBytes+int64(len(s.Filter))))
 }
 
 // subscribe adds a filter to a backlog, with the retained messages that it asks for.
@@ -121,6 +121,8 @@ func (c *connection) admitFilter(filter string) error {
 	switch {
 	case c.needsStore:
 		return errNeedsStore("a durable subscription")
+	case b.fromRetained > maxRetainedCopies*int64(e.retained.Len())+1000:
+		return door.Refuse(door.Full, "the session has yet to take the %d retained messages of its earlier subscriptions", b.fromRetained)
 	case b.subscriptions[filter] == nil:
 		return e.admitSubscription(len(b.subscriptions), b.durable())
 	case b.ahead > 0:

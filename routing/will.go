@@ -1,7 +1,10 @@
 package routing
 
 import (
+	"cmp"
+
 	"pontoon/internal/door"
+	"pontoon/internal/message"
 	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/timers"
 )
@@ -11,6 +14,15 @@ import (
 type will struct {
 	entry.Will
 	timer *timers.Timer
+}
+
+// admitWill refuses at CONNECT, while the client can be told, a will that could not be published.
+func (e *Engine) admitWill(m *message.Message) error {
+	if err := cmp.Or(e.checkLevel(m.Level), checkTopic(m.Topic), e.lacksRoomForWill(false)); err != nil || !m.Retain {
+		return err
+	}
+	_, err := e.admitRetainedTopic(m)
+	return err
 }
 
 func (e *Engine) setWill(clientID string, wanted *door.Will) {

@@ -13,9 +13,10 @@ type Engine interface {
 // Attachment is one generation of a client. Once it has ended, by its own OpDetach or by a
 // takeover, its requests are ignored, so a late ACK or close cannot harm its successor.
 type Attachment interface {
-	// Submit carries out requests in order, without waiting for the disk. A result that is not
-	// nil asks the caller to stop reading until it is closed, and then to call Submit(nil).
-	Submit([]Request) (pause <-chan struct{})
+	// Submit carries out requests in order, without waiting for the disk. It takes at least one, and
+	// returns the rest. If pause is not nil, the caller must wait until it is closed and then call
+	// again, with the rest or with nothing.
+	Submit([]Request) (rest []Request, pause <-chan struct{})
 	// Take appends events that are ready to go out. One goroutine at a time may call it.
 	Take([]Event) []Event
 }

@@ -153,20 +153,25 @@ func (c *Conn) submit() {
 	if c.attachment == nil {
 		return
 	}
+	var rest []door.Request
 	var pause <-chan struct{}
 	if c.batch != nil {
-		pause = c.attachment.Submit(*c.batch)
-		clear(*c.batch)
-		*c.batch = (*c.batch)[:0]
-		batches.Put(c.batch)
-		c.batch = nil
+		rest, pause = c.attachment.Submit(*c.batch)
 	}
 	if c.pingsQueued > 0 || !c.writer.allowed {
 		c.wake(func(w *writer) { w.pings, w.allowed = w.pings+c.pingsQueued, true })
 		c.pingsQueued = 0
 	}
-	for ; pause != nil; pause = c.attachment.Submit(nil) {
-		c.await(pause)
+	for ; pause != nil || len(rest) > 0; rest, pause = c.attachment.Submit(rest) {
+		if pause != nil {
+			c.await(pause)
+		}
+	}
+	if c.batch != nil {
+		clear(*c.batch)
+		*c.batch = (*c.batch)[:0]
+		batches.Put(c.batch)
+		c.batch = nil
 	}
 	if c.deadline = (time.Time{}); c.idleLimit > 0 {
 		c.deadline = time.Now().Add(c.idleLimit)

@@ -41,6 +41,15 @@ func (d *Deque[T]) Pop() T {
 	return item
 }
 
+// Remove takes out the item at an index. It is quickest near the front.
+func (d *Deque[T]) Remove(i int) T {
+	items := d.Items()
+	item := items[i]
+	copy(items[1:], items[:i])
+	d.Pop()
+	return item
+}
+
 // Merge adds sorted items to a sorted queue. It is quickest when they belong near the front.
 func (d *Deque[T]) Merge(items []T, less func(a, b *T) bool) {
 	if d.head < len(items) {

@@ -29,6 +29,16 @@ func TestBehavesAsASortedSlice(t *testing.T) {
 					taken, want = append(taken, want[0]), want[1:]
 				}
 			},
+			"remove": func(t *rapid.T) {
+				if len(want) == 0 {
+					t.Skip()
+				}
+				i := rapid.IntRange(0, len(want)-1).Draw(t, "index")
+				if got := d.Remove(i); got != want[i] {
+					t.Fatalf("removed %d, want %d", got, want[i])
+				}
+				want = slices.Delete(want, i, i+1)
+			},
 			"put back": func(t *rapid.T) {
 				cut := rapid.IntRange(0, len(taken)).Draw(t, "cut")
 				d.Merge(slices.Sorted(slices.Values(taken[:cut])), func(a, b *int) bool { return *a < *b })

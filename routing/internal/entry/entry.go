@@ -30,6 +30,7 @@ const (
 	kindWill
 	kindUnwill
 	kindCounters
+	kindCopy
 )
 
 // BacklogID names a backlog, and is never used again.
@@ -122,6 +123,10 @@ type Will struct {
 
 // Unwill clears a client's will.
 type Unwill struct{ ClientID string }
+
+// Copy says that a message has a new position. It revives nothing: only what still refers to the
+// old position follows it.
+type Copy struct{ From, To journal.Position }
 
 // Counters keeps ids from being used again after a restart.
 type Counters struct {

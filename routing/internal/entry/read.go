@@ -16,7 +16,8 @@ func Read(at journal.Position, data []byte, apply func(entry any)) error {
 	for commit := fields.NewReader(data); len(commit.Rest()) > 0; {
 		start := at + journal.Position(len(data)-len(commit.Rest()))
 		k := kind(commit.Uint())
-		r := reader{fields.NewReader(commit.Bytes()), start}
+		r := reader{Reader: fields.NewReader(commit.Bytes()), start: start}
+		r.end = at + journal.Position(len(data)-len(commit.Rest()))
 		err := commit.Err()
 		if err == nil && k != kindBody {
 			var entry any
@@ -33,7 +34,7 @@ func Read(at journal.Position, data []byte, apply func(entry any)) error {
 
 type reader struct {
 	fields.Reader
-	start journal.Position
+	start, end journal.Position // of the entry
 }
 
 func (r *reader) entry(k kind) (entry any, err error) {
@@ -68,6 +69,9 @@ func (r *reader) entry(k kind) (entry any, err error) {
 		entry = Unwill{r.Text()}
 	case kindCounters:
 		entry = Counters{message.Serial(r.Uint()), r.backlogID()}
+	case kindCopy:
+		from := journal.Position(r.Uint())
+		entry = Copy{from, r.end - journal.Position(len(r.Rest()))}
 	default:
 		err = fmt.Errorf("kind %d is not known to this version", k)
 	}

@@ -1,6 +1,9 @@
 package entry
 
-import "pontoon/internal/door"
+import (
+	"pontoon/internal/door"
+	"pontoon/internal/journal"
+)
 
 // State is what a run of entries adds up to.
 type State struct {
@@ -8,6 +11,7 @@ type State struct {
 	Backlogs map[BacklogID]*BacklogState
 	Retained map[string]Retain
 	Wills    map[string]Will
+	copies   map[journal.Position]journal.Position
 }
 
 // BacklogState is one backlog with all that it holds.
@@ -22,7 +26,20 @@ type BacklogState struct {
 
 // NewState returns the state of an empty journal.
 func NewState() *State {
-	return &State{Backlogs: map[BacklogID]*BacklogState{}, Retained: map[string]Retain{}, Wills: map[string]Will{}}
+	return &State{
+		Backlogs: map[BacklogID]*BacklogState{},
+		Retained: map[string]Retain{},
+		Wills:    map[string]Will{},
+		copies:   map[journal.Position]journal.Position{},
+	}
+}
+
+// Latest returns the position of a message's latest copy.
+func (s *State) Latest(at journal.Position) journal.Position {
+	for s.copies[at] > at {
+		at = s.copies[at]
+	}
+	return at
 }
 
 func (s *State) backlog(id BacklogID) *BacklogState {
@@ -68,6 +85,8 @@ func (s *State) Apply(entry any) {
 		s.Wills[e.ClientID] = e
 	case Unwill:
 		delete(s.Wills, e.ClientID)
+	case Copy:
+		s.copies[e.From] = e.To
 	case Counters:
 		s.Counters = Counters{max(s.Counters.SerialLimit, e.SerialLimit), max(s.Counters.LastBacklog, e.LastBacklog)}
 	}

@@ -55,34 +55,36 @@ func (w *Writer) close() {
 
 // Body stores a message for other entries to refer to. By itself it changes no state.
 func (w *Writer) Body(m *message.Message) Ref {
-	start := w.openBody()
+	start := w.openLong(kindBody)
 	w.Data = m.AppendStored(w.Data)
-	return Ref{w.closeBody(start), uint32(len(w.Data) - start), m.ID.Serial, m.ExpiresMs}
+	w.closeLong(start)
+	return Ref{w.At + journal.Position(start), uint32(len(w.Data) - start), m.ID.Serial, m.ExpiresMs}
 }
 
-// Copy stores the bytes of an earlier Body again, and returns their new position.
-func (w *Writer) Copy(stored []byte) journal.Position {
-	start := w.openBody()
+// Copy stores a message again, and returns its new position.
+func (w *Writer) Copy(from journal.Position, stored []byte) journal.Position {
+	start := w.openLong(kindCopy)
+	w.uints(uint64(from))
 	w.Data = append(w.Data, stored...)
-	return w.closeBody(start)
+	w.closeLong(start)
+	return w.Written - journal.Position(len(stored))
 }
 
-// A body's length is padded to a fixed width, so that the body never has to be moved.
-const bodyLengthBytes = 5
+// The length of an entry with a message is padded, so that the message never has to be moved.
+const longLengthBytes = 5
 
-func (w *Writer) openBody() (start int) {
-	w.Data = append(append(w.Data, byte(kindBody)), make([]byte, bodyLengthBytes)...)
+func (w *Writer) openLong(k kind) (start int) {
+	w.Data = append(append(w.Data, byte(k)), make([]byte, longLengthBytes)...)
 	return len(w.Data)
 }
 
-func (w *Writer) closeBody(start int) journal.Position {
+func (w *Writer) closeLong(start int) {
 	size := len(w.Data) - start
-	for i := range bodyLengthBytes {
-		w.Data[start-bodyLengthBytes+i] = byte(size>>(7*i)) | 0x80
+	for i := range longLengthBytes {
+		w.Data[start-longLengthBytes+i] = byte(size>>(7*i)) | 0x80
 	}
 	w.Data[start-1] &^= 0x80
 	w.Written = w.At + journal.Position(len(w.Data))
-	return w.At + journal.Position(start)
 }
 
 func (w *Writer) progress(e Progress) {

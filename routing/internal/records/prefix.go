@@ -21,19 +21,20 @@ func (x *Index) Prefixes(upTo journal.Position) iter.Seq2[journal.Position, int6
 	}
 }
 
-// Below returns the oldest live records that start below a boundary, up to about maxBytes.
-func (x *Index) Below(boundary journal.Position, maxBytes int64) []*Record {
-	var found []*Record
+// Below returns the oldest live records that start below a boundary, up to about maxBytes, and the
+// highest boundary up to that one below which none is live.
+func (x *Index) Below(boundary journal.Position, maxBytes int64) (found []*Record, deadBelow journal.Position) {
+	deadBelow = boundary
 	for at := x.first; at < boundary && maxBytes > 0; at += x.segmentBytes {
 		s := x.segmentAt(at)
 		for _, r := range s.records {
 			if maxBytes > 0 && x.in(s, r) {
-				found = append(found, r)
+				found, deadBelow = append(found, r), min(deadBelow, at)
 				maxBytes -= int64(r.Size)
 			}
 		}
 	}
-	return found
+	return found, deadBelow
 }
 
 // Trim forgets the segments below a boundary, which must hold nothing live.

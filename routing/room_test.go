@@ -1,0 +1,107 @@
+package routing
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pontoon/internal/door"
+	"pontoon/qos"
+)
+
+func withWill(clientID string, will door.Request) door.Hello {
+	hello := lasting(clientID)
+	hello.Session.Will = &door.Will{Message: will.Message}
+	return hello
+}
+
+func TestAWillPassesAFullBacklogButCannotFillTheStore(t *testing.T) {
+	r := newRig(t, "topics: [{topic: '#', max_messages: 1}]")
+	r.storeBytes = 1 << 20
+	r.restart()
+	r.subscriber(lasting("s"), "a", 1).do(leaving)
+	for range 100 {
+		r.attach(withWill("flapping", publishing("a", strings.Repeat("x", 20_000), qos.AtLeastOnce))).do(leaving)
+	}
+	if size := r.stream.Bytes(); size > 1<<20 || !strings.Contains(r.log.String(), "missed a message") {
+		t.Errorf("the store has %d bytes, and the log %s", size, &r.log)
+	}
+	if got := len(r.attach(lasting("s")).drain()); got < 30 {
+		t.Errorf("only %d wills were kept", got)
+	}
+}
+
+func TestAWillThatCouldNotBeRetainedIsRefusedAtConnect(t *testing.T) {
+	r := newRig(t, "limits: {max_retained: 1}")
+	r.attach(withWill("c", retaining("first", "gone", qos.AtLeastOnce))).do(leaving)
+	if _, err := r.tryAttach(withWill("c", retaining("second", "gone", qos.AtLeastOnce))); door.CauseOf(err) != door.Full {
+		t.Errorf("a second topic gave %v", err)
+	}
+	r.attach(withWill("c", retaining("first", "gone", qos.AtLeastOnce)))
+}
+
+func TestRepeatedFiltersCannotQueueRetainedMessagesWithoutEnd(t *testing.T) {
+	r := newRig(t, "")
+	r.attach(passing("p")).pour(1000, func(i int) door.Request { return retaining(fmt.Sprint("t/", i), "x", qos.Direct) })
+	subscriber, request := r.attach(passing("s")), subscribeTo("#", 0)
+	request.Subscriptions = slices.Repeat(request.Subscriptions, 100)
+	subscriber.do(request)
+	events := subscriber.committed()
+	if parts := events[0].Outcome.Parts; parts[5].Err != nil || door.CauseOf(parts[6].Err) != door.Full || len(events) != 6001 {
+		t.Errorf("%d events, and outcomes %v", len(events), parts[:7])
+	}
+}
+
+func TestSessionsCountTowardsTheMemoryLimit(t *testing.T) {
+	r := newRig(t, "limits: {max_memory: 1MiB}")
+	for i := range 20 {
+		if _, err := r.tryAttach(passing(fmt.Sprint(i, strings.Repeat("x", 60_000)))); (err != nil) != (i >= 18) {
+			t.Fatalf("session %d: %v", i, err)
+		}
+	}
+}
+
+func TestABatchWithAWideFanOutIsTakenInPieces(t *testing.T) {
+	r := newRig(t, "")
+	for i := range 100 {
+		r.subscriber(lasting(fmt.Sprint(i)), "a", 1).do(leaving)
+	}
+	var batch []door.Request
+	for range 1000 {
+		batch = append(batch, publishing("a", "x", qos.AtLeastOnce))
+	}
+	publisher := r.attach(passing("p"))
+	rest, _ := publisher.Submit(batch)
+	if taken := len(batch) - len(rest); taken != maxCopiesPerLock/100+1 {
+		t.Errorf("it took %d at once", taken)
+	}
+	if publisher.do(rest...); len(publisher.committed()) != len(batch) {
+		t.Error("not all were answered")
+	}
+}
+
+func TestMessagesLostWithAConnectionThatTheGatewayEndsAreLogged(t *testing.T) {
+	r := newRig(t, "")
+	r.subscriber(passing("s"), "a", 1).do(publishing("a", "x", qos.AtLeastOnce))
+	if r.attach(passing("s")); !strings.Contains(r.log.String(), `"client_id":"s","messages":1`) {
+		t.Errorf("the log has %s", &r.log)
+	}
+}
+
+func BenchmarkRedeliverAWholeBacklog(b *testing.B) {
+	const messages = 50_000
+	r := newRig(b, "")
+	consumer := r.attach(door.Hello{})
+	consumer.do(door.Request{Op: door.OpConsume, Consumer: 1, Consume: &door.Consume{Subscription: door.Subscription{Filter: "a", QoS: 1}, Window: messages}})
+	for range messages {
+		consumer.do(publishing("a", "x", qos.Direct))
+	}
+	for b.Loop() {
+		for _, event := range consumer.ready() {
+			consumer.do(door.Request{Op: door.OpNack, Consumer: 1, Tag: door.Tag(event.Message.ID.Serial)})
+		}
+		r.wait(time.Minute)
+	}
+}
