@@ -146,6 +146,9 @@ func (m *member) drain(ctx context.Context) {
 func (m *member) stop() error {
 	m.cancel()
 	<-m.done
+	if m.err == nil && m.store != nil {
+		m.err = m.store.Log.Seal()
+	}
 	return errors.Join(m.err, m.release())
 }
 

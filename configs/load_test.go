@@ -177,7 +177,7 @@ func TestUnknownKeysAreExplained(t *testing.T) {
 		`log: {"a\nb": 1}`:                       `log."a\nb": unknown key…`,
 		"rules: []":                              "rules: unknown key…",
 		"listener: [{protocol: mqtt}]":           "listener: unknown key; did you mean listeners?",
-		"listeners: [{protocl: mqtt}]":           "listeners[0].protocl: unknown key; did you mean protocol?",
+		"listeners: [{protocok: mqtt}]":          "listeners[0].protocok: unknown key; did you mean protocol?",
 		"topics: [{topic: a, settings: {}}]":     "topics[0].settings: unknown key…",
 		"topics: [{topic: a, usedlg: no}]":       "topics[0].usedlg: unknown key; the nearest is usedlq, which this version does not support",
 		"links: []":                              "links: this version does not support this key",

@@ -192,6 +192,30 @@ func TestDamageStopsStartUp(t *testing.T) {
 	}
 }
 
+func TestDamageAtEitherEndOfAStoppedStoreIsReported(t *testing.T) {
+	t.Parallel()
+	for name, offset := range map[string]func(block string) int{
+		"first commit": func(block string) int {
+			first := strings.Index(block, "PNTN") + 4
+			return first + strings.Index(block[first:], "PNTN") + 8
+		},
+		"last message": func(block string) int { return strings.LastIndex(block, "xxxxxxxx") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := startGateway(t, "")
+			opsFill(g, 5, 40)
+			g.stop()
+			opsRewrite(t, opsBlocks(g)[0], func(block []byte) []byte {
+				block[offset(string(block))] ^= 0x10
+				return block
+			})
+			g.launch()
+			opsExits(t, g.process, 1, "pontoon store verify")
+		})
+	}
+}
+
 func TestCopyOfAStoppedStoreIsABackup(t *testing.T) {
 	t.Parallel()
 	g := startGateway(t, "")

@@ -150,6 +150,37 @@ func TestDamageStopsTheStart(t *testing.T) {
 	}
 }
 
+// unreadable counts a record that it passes over, as NATS does with one that fails its checksum.
+type unreadable struct {
+	*journaltest.Stream
+	bad journal.Sequence
+}
+
+func (u unreadable) Next(from journal.Sequence) (journal.Sequence, []byte, error) {
+	if from == u.bad {
+		from++
+	}
+	return u.Stream.Next(from)
+}
+
+func TestNoRecordThatReplayNeedsIsPassedOver(t *testing.T) {
+	for _, firstNeeded := range []journal.Sequence{1, 12} {
+		for bad := firstNeeded; bad <= 21; bad++ {
+			stream, log, written := filled(t)
+			err := log.Seal()
+			if from := slices.Sorted(maps.Keys(written))[5]; firstNeeded > 1 {
+				err = log.Checkpoint(from, 0)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, _, err := open(unreadable{stream, bad}, stream); !errors.Is(err, journal.ErrDamaged) {
+				t.Errorf("record %d, replay from %d: got %v", bad, firstNeeded, err)
+			}
+		}
+	}
+}
+
 func TestATornLastCommitIsDropped(t *testing.T) {
 	stream, _, written := filled(t)
 	stream.Edit(func(r map[journal.Sequence][]byte) { delete(r, 21) })

@@ -92,6 +92,9 @@ func (l *Log) resolveConflict() (Sequence, error) {
 	return 0, ErrConflict
 }
 
+// Seal stores an empty commit, so that damage to the one before it cannot pass for a torn write.
+func (l *Log) Seal() error { return l.Commit(l.end, nil) }
+
 // Checkpoint records that replay starts at replayFrom, which is the position of a commit, and
 // drops the records that lie wholly below keepFrom.
 func (l *Log) Checkpoint(replayFrom, keepFrom Position) error {
@@ -100,9 +103,9 @@ func (l *Log) Checkpoint(replayFrom, keepFrom Position) error {
 		return err
 	}
 	l.last.replayFrom, l.last.keepOrdinal = replayFrom, keep.ordinal
-	// Twice, so that the witness vouches for the end record before anything depends on it.
+	// The second seal has the witness vouch for the end record before anything depends on it.
 	for range 2 {
-		if err := l.Commit(l.end, nil); err != nil {
+		if err := l.Seal(); err != nil {
 			return err
 		}
 	}

@@ -103,7 +103,7 @@ func (l *Log) scan(from Position, apply func(Position, []byte) error) error {
 	if l.last.ordinal == 0 {
 		return nil
 	}
-	p, err := l.reader.seek(from)
+	p, err := l.scanStart(from)
 	if err != nil {
 		return err
 	}
@@ -131,4 +131,16 @@ func (l *Log) scan(from Position, apply func(Position, []byte) error) error {
 		}
 		p = next
 	}
+}
+
+// scanStart makes sure of the first record, since a stream may pass over one that it cannot read.
+func (l *Log) scanStart(from Position) (*part, error) {
+	if from == 0 {
+		return l.reader.fetch(1) // checkEnds has seen to this one
+	}
+	p, err := l.reader.seek(from)
+	if err == nil && p.start != from {
+		return nil, damaged("the checkpoint at position %d is gone", from)
+	}
+	return p, err
 }

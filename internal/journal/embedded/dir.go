@@ -19,14 +19,16 @@ const (
 	witnessName = "witness"
 	// streamsName is the folder that NATS makes.
 	streamsName = "jetstream"
+	// nearlyFullBytes is less free space than one record may need.
+	nearlyFullBytes = 1 << 20
 )
 
 // Dir is a data directory that no other process uses. It is also the journal's witness.
 type Dir struct {
-	path       string
-	lock       *flock.Flock
-	witness    *os.File
-	spaceBytes int64 // what the store has, plus what is free
+	path                 string
+	lock                 *flock.Flock
+	witness              *os.File
+	usedBytes, freeBytes int64 // when the store was last opened
 }
 
 func exists(path string) bool {
@@ -46,10 +48,7 @@ func Lock(path string) (*Dir, error) {
 		return nil, fmt.Errorf("the data directory %s is in use by another gateway; stop it, or choose another with --data", path)
 	}
 	var err error
-	if d.witness, err = os.OpenFile(filepath.Join(path, witnessName), os.O_RDWR|os.O_CREATE, 0o600); err == nil {
-		d.spaceBytes, err = measureSpace(path)
-	}
-	if err != nil {
+	if d.witness, err = os.OpenFile(filepath.Join(path, witnessName), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		_ = d.Close() // the first error is the one to act on
 		return nil, unusable(path, err)
 	}
@@ -68,6 +67,9 @@ func (d *Dir) Explain(err error) error {
 	if errors.Is(err, journal.ErrDamaged) {
 		return fmt.Errorf("%s: %w; copy the directory, then run `pontoon store verify --data %[1]s` to see what can be salvaged", d.path, err)
 	}
+	if free, statErr := diskFreeBytes(d.path); statErr == nil && free < nearlyFullBytes {
+		return fmt.Errorf("the disk of the store in %s is full, with %d bytes free: %w", d.path, free, err)
+	}
 	return fmt.Errorf("the store in %s: %w", d.path, err)
 }
 
@@ -81,31 +83,31 @@ func (d *Dir) Close() error {
 }
 
 // UsableBytes returns the most that the journal should be allowed to hold.
-func (d *Dir) UsableBytes() int64 { return d.spaceBytes / 10 * 8 }
+func (d *Dir) UsableBytes() int64 { return (d.usedBytes + d.freeBytes) / 10 * 8 }
 
 // hardLimitBytes is the limit given to NATS. It lies below the real space, because the server
 // answers a write past its limit with an error, and one to a full disk with silence.
-func (d *Dir) hardLimitBytes() int64 { return max(1, d.spaceBytes/20*19) }
+func (d *Dir) hardLimitBytes() int64 { return max(1, d.usedBytes+d.freeBytes/20*19) }
 
-func measureSpace(path string) (int64, error) {
-	space, err := freeBytes(path)
-	if err != nil {
-		return 0, err
+func (d *Dir) measure() (err error) {
+	if d.freeBytes, err = diskFreeBytes(d.path); err != nil {
+		return err
 	}
-	err = filepath.WalkDir(filepath.Join(path, streamsName), func(_ string, entry fs.DirEntry, err error) error {
+	d.usedBytes = 0
+	err = filepath.WalkDir(filepath.Join(d.path, streamsName), func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		info, err := entry.Info()
 		if err == nil {
-			space += info.Size()
+			d.usedBytes += info.Size()
 		}
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
+		return nil
 	}
-	return space, err
+	return err
 }
 
 // Seen implements journal.Witness. The file holds the count and its complement; if they disagree

@@ -4,7 +4,7 @@ package embedded
 
 import "golang.org/x/sys/unix"
 
-func freeBytes(path string) (int64, error) {
+func diskFreeBytes(path string) (int64, error) {
 	var stat unix.Statfs_t
 	err := unix.Statfs(path, &stat)
 	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the field types differ between systems

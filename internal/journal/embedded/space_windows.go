@@ -2,7 +2,7 @@ package embedded
 
 import "golang.org/x/sys/windows"
 
-func freeBytes(path string) (int64, error) {
+func diskFreeBytes(path string) (int64, error) {
 	name, err := windows.UTF16PtrFromString(path)
 	if err != nil {
 		return 0, err

@@ -4,7 +4,6 @@ package embedded
 import (
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -15,8 +14,12 @@ import (
 	"pontoon/internal/journal/natsstream"
 )
 
-// readyTimeout bounds the wait for a server whose start has already returned.
-const readyTimeout = 10 * time.Second
+const (
+	// readyTimeout bounds the start of a server with an empty store.
+	readyTimeout = 20 * time.Second
+	// slowestBytesPerSecond is the least that a disk is taken to read.
+	slowestBytesPerSecond = 2 << 20
+)
 
 // Store is a running NATS server with the journal that it holds.
 type Store struct {
@@ -26,7 +29,12 @@ type Store struct {
 }
 
 // Open starts a server that listens on no port and fsyncs every write before it answers.
-func (d *Dir) Open(log zerolog.Logger) (*Store, error) { return d.open(d, log) }
+func (d *Dir) Open(log zerolog.Logger) (*Store, error) {
+	if err := d.measure(); err != nil {
+		return nil, err
+	}
+	return d.open(d, log)
+}
 
 func (d *Dir) open(witness journal.Witness, log zerolog.Logger) (*Store, error) {
 	ns, err := server.NewServer(&server.Options{
@@ -44,32 +52,45 @@ func (d *Dir) open(witness journal.Witness, log zerolog.Logger) (*Store, error) 
 	}
 	logger := &natsLogger{log: log.With().Str("component", "nats").Logger()}
 	ns.SetLoggerV2(logger, false, false, false)
+	if err := start(ns, d.usedBytes); err != nil {
+		return nil, err
+	}
 	s := &Store{nats: ns}
-	if err = s.start(logger); err == nil {
+	if err = logger.failure(); err == nil {
 		err = s.openLog(witness)
 	}
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
+	logger.conn.Store(s.conn)
 	if s.Log.LostBytes > 0 {
 		log.Warn().Uint64("bytes", s.Log.LostBytes).Msg("dropped the store's last write, which was torn")
 	}
 	return s, nil
 }
 
-func (s *Store) start(logger *natsLogger) error {
-	s.nats.Start()
-	if err := logger.failure(); err != nil {
-		return err
+// start gives up on a server that is still reading its files long after it should have finished: a
+// damaged sequence number sends it counting for ever. It cannot be stopped, so the process must end.
+func start(ns *server.Server, storeBytes int64) error {
+	started := make(chan struct{})
+	go func() {
+		defer close(started)
+		ns.Start()
+	}()
+	limit := readyTimeout + time.Duration(storeBytes/slowestBytesPerSecond)*time.Second
+	select {
+	case <-started:
+		return nil
+	case <-time.After(limit):
+		return fmt.Errorf("%w: NATS has not read it after %v", journal.ErrDamaged, limit)
 	}
-	if !s.nats.ReadyForConnections(readyTimeout) {
-		return errors.New("the embedded NATS server did not become ready")
-	}
-	return nil
 }
 
 func (s *Store) openLog(witness journal.Witness) (err error) {
+	if !s.nats.ReadyForConnections(readyTimeout) {
+		return errors.New("the embedded NATS server did not become ready")
+	}
 	if s.conn, err = nats.Connect("", nats.InProcessServer(s.nats), nats.NoReconnect()); err != nil {
 		return err
 	}
@@ -87,38 +108,4 @@ func (s *Store) Close() {
 	}
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
-}
-
-// natsLogger passes the server's lines on. The server reports a failed start only through Fatalf.
-type natsLogger struct {
-	log   zerolog.Logger
-	mu    sync.Mutex
-	fatal error
-}
-
-func (l *natsLogger) write(level zerolog.Level, format string, args []any) {
-	if event := l.log.WithLevel(level); event.Enabled() {
-		event.Str("detail", fmt.Sprintf(format, args...)).Msg("the embedded NATS server reports")
-	}
-}
-
-func (l *natsLogger) Tracef(format string, args ...any)  { l.write(zerolog.TraceLevel, format, args) }
-func (l *natsLogger) Debugf(format string, args ...any)  { l.write(zerolog.TraceLevel, format, args) }
-func (l *natsLogger) Noticef(format string, args ...any) { l.write(zerolog.DebugLevel, format, args) }
-func (l *natsLogger) Errorf(format string, args ...any)  { l.write(zerolog.ErrorLevel, format, args) }
-
-// Warnf logs at debug level: the server warns of every restart after a crash, and the journal
-// makes its own checks of what is lost.
-func (l *natsLogger) Warnf(format string, args ...any) { l.write(zerolog.DebugLevel, format, args) }
-
-func (l *natsLogger) Fatalf(format string, args ...any) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.fatal = fmt.Errorf(format, args...)
-}
-
-func (l *natsLogger) failure() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.fatal
 }

@@ -74,21 +74,29 @@ func (s *Stream) Append(after journal.Sequence, record []byte) (journal.Sequence
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
 		return 0, journal.ErrConflict
 	}
-	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout) {
+	if timedOut(err) {
 		return 0, journal.ErrUnknownOutcome
 	}
 	return 0, err
 }
 
+func timedOut(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
+}
+
 // Next implements journal.Stream.
 func (s *Stream) Next(from journal.Sequence) (journal.Sequence, []byte, error) {
 	record, err := s.stream.GetMsg(context.Background(), uint64(from), jetstream.WithGetMsgSubject(s.subject))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
+	switch {
+	case err == nil:
+		return journal.Sequence(record.Sequence), record.Data, nil
+	case errors.Is(err, jetstream.ErrMsgNotFound):
 		return 0, nil, journal.ErrNoRecord
-	} else if err != nil {
+	case timedOut(err) || errors.Is(err, nats.ErrNoResponders) || s.conn.IsClosed():
 		return 0, nil, err
+	default: // the server did answer, but not with a record
+		return 0, nil, fmt.Errorf("%w: sequence %d is unreadable: %w", journal.ErrDamaged, from, err)
 	}
-	return journal.Sequence(record.Sequence), record.Data, nil
 }
 
 // Purge implements journal.Stream.
