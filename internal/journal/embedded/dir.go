@@ -28,7 +28,7 @@ type Dir struct {
 	path                 string
 	lock                 *flock.Flock
 	witness              *os.File
-	usedBytes, freeBytes int64 // when the store was last opened
+	usedBytes, freeBytes int64 // at start-up, so that a disk that is full for a while shrinks no limit
 }
 
 func exists(path string) bool {
@@ -48,7 +48,10 @@ func Lock(path string) (*Dir, error) {
 		return nil, fmt.Errorf("the data directory %s is in use by another gateway; stop it, or choose another with --data", path)
 	}
 	var err error
-	if d.witness, err = os.OpenFile(filepath.Join(path, witnessName), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	if d.witness, err = os.OpenFile(filepath.Join(path, witnessName), os.O_RDWR|os.O_CREATE, 0o600); err == nil {
+		err = d.measure()
+	}
+	if err != nil {
 		_ = d.Close() // the first error is the one to act on
 		return nil, unusable(path, err)
 	}
@@ -93,7 +96,6 @@ func (d *Dir) measure() (err error) {
 	if d.freeBytes, err = diskFreeBytes(d.path); err != nil {
 		return err
 	}
-	d.usedBytes = 0
 	err = filepath.WalkDir(filepath.Join(d.path, streamsName), func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err

@@ -85,13 +85,7 @@ func TestJetStreamFencesAnOldWriter(t *testing.T) {
 func TestAWritePastTheServersLimitFailsAndDiscardsNothing(t *testing.T) {
 	d := lock(t, t.TempDir())
 	d.freeBytes = 1 << 20
-	store, err := d.open(d, zerolog.Nop())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := store.Log.Recover(nil); err != nil {
-		t.Fatal(err)
-	}
+	store, _ := recovered(t, d)
 	stored := 0
 	for ; store.Log.Commit(journal.Position(stored+1)<<20, make([]byte, 100<<10)) == nil; stored++ {
 		if stored > 20 {
@@ -99,6 +93,7 @@ func TestAWritePastTheServersLimitFailsAndDiscardsNothing(t *testing.T) {
 		}
 	}
 	store.Close()
+	d.freeBytes = 1 << 30
 	if _, commits := recovered(t, d); len(commits) != stored || stored == 0 {
 		t.Errorf("%d commits are left of %d", len(commits), stored)
 	}

@@ -29,12 +29,7 @@ type Store struct {
 }
 
 // Open starts a server that listens on no port and fsyncs every write before it answers.
-func (d *Dir) Open(log zerolog.Logger) (*Store, error) {
-	if err := d.measure(); err != nil {
-		return nil, err
-	}
-	return d.open(d, log)
-}
+func (d *Dir) Open(log zerolog.Logger) (*Store, error) { return d.open(d, log) }
 
 func (d *Dir) open(witness journal.Witness, log zerolog.Logger) (*Store, error) {
 	ns, err := server.NewServer(&server.Options{

@@ -21,9 +21,6 @@ func Verify(path string, salvage bool) (commits int, err error) {
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
 
-	if err := d.measure(); err != nil {
-		return 0, err
-	}
 	commits, err = d.verify(d)
 	if tail, lost := errors.AsType[*journal.TailError](err); lost {
 		if commits, err = d.verify(noWitness{}); err == nil && salvage {
