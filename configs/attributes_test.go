@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	_ "pontoon/internal/seeded"
 )
 
 var builtInAttributes = Attributes{

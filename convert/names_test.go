@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "pontoon/internal/seeded"
 )
 
 var dialects = []Dialect{Standard, ActiveMQ, RabbitMQ}

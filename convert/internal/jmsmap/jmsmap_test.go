@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "pontoon/internal/seeded"
 )
 
 func xmlEntry(value string) string {

@@ -2,10 +2,8 @@ package packet
 
 import (
 	"bytes"
-	"flag"
 	"io"
 	"math"
-	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -15,17 +13,8 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/message"
+	_ "pontoon/internal/seeded"
 )
-
-// TestMain fixes rapid's seed, so that a run can be repeated. -rapid.seed overrides it.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1883", "rapid.checks": "500", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
 
 // The tests that share these run one at a time, since a generator races on its own name.
 var (

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	_ "pontoon/internal/seeded"
 )
 
 var allVersions = []Version{V10, V11, V12}

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "pontoon/internal/seeded"
 )
 
 func TestBehavesAsASortedSlice(t *testing.T) {

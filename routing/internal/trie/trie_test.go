@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "pontoon/internal/seeded"
 	"pontoon/internal/topic/topictest"
 )
 
