@@ -180,6 +180,10 @@ func (e *Engine) nextToMove() (old []*records.Record, keepFrom journal.Position)
 
 // trim makes the round's checkpoint count, and drops the journal below keepFrom.
 func (e *Engine) trim(keepFrom journal.Position) error {
+	// A message is dead as soon as it is settled, but a crash revives it until that is committed.
+	if err := e.commit(); err != nil {
+		return err
+	}
 	c := &e.compaction
 	e.lock()
 	reads := e.commits.coldReads

@@ -164,3 +164,22 @@ func TestAQoS2PacketIDIsStillHeldAfterCompaction(t *testing.T) {
 	}
 	wantBodies(t, r.attach(lasting("s")).committed(), "once")
 }
+
+func TestAMessageIsNotPurgedBeforeItsAcknowledgementIsStored(t *testing.T) {
+	r := newSmallRig(t)
+	subscriber, publisher := r.subscriber(lasting("s"), "a", 1), r.attach(passing("p"))
+	publisher.do(publishing("a", "x", qos.AtLeastOnce))
+	subscriber.committed()
+	for r.compaction.phase != phaseMoving {
+		publisher.do(retaining("filler", strings.Repeat("x", 10_000), qos.AtLeastOnce))
+		if err := r.step(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	subscriber.do(door.Request{Op: door.OpAck, Tag: 1})
+	if err := r.compact(); err != nil || r.compaction.start == 0 {
+		t.Fatalf("nothing was purged: %v", err)
+	}
+	r.restart()
+	wantBodies(t, r.attach(lasting("s")).committed())
+}

@@ -90,6 +90,12 @@ func (s *simulation) advance() {
 		s.reopen()
 	case n < 4:
 		s.checkRestartChangesNothing()
+	case n < 9 && s.compaction.phase == phaseMoving:
+		// A crash between a purge and the next commit, which random records seldom hit.
+		if err := s.compact(); err != nil && !errors.Is(err, journaltest.ErrCrashed) {
+			s.Fatal(err)
+		}
+		s.reopen()
 	case n < 30:
 		s.wait(time.Duration(s.random.IntN(300)) * time.Millisecond)
 	case n < 200:
@@ -252,7 +258,8 @@ func (s *simulation) checkRetained() {
 		got[s.published[body].topic] = s.published[body]
 	}
 	for _, m := range s.published {
-		if m.retain && m.accepted && (got[m.topic] == nil || got[m.topic].number < m.number || got[m.topic].refused) {
+		// As in receive, one that was sent again may have been accepted after later ones.
+		if kept := got[m.topic]; m.retain && m.accepted && (kept == nil || kept.refused || kept.number < m.number && !kept.unsure) {
 			s.Errorf("%s retains %+v, although %.20s was acknowledged", m.topic, got[m.topic], m.body)
 		}
 	}
