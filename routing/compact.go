@@ -114,9 +114,12 @@ func (e *Engine) planRound() (cutoff journal.Position, due bool) {
 		return cutoff, true
 	}
 
-	// Once half of the room that live state leaves is dead, a round is due even if it pays less.
+	// A round that pays less is due once half of the room that live state leaves is dead, or when it
+	// would let a refused message in.
 	neededBytes := e.records.LiveBytes + stateBytes
-	if e.storeBytes()-neededBytes >= max((e.publishLimitBytes()-neededBytes)/2, neededBytes/16) {
+	deadBytes, roomBytes := e.storeBytes()-neededBytes, e.publishLimitBytes()-neededBytes
+	wouldAdmit := e.refusedBytes > 0 && e.refusedBytes <= roomBytes
+	if e.refusedBytes = 0; deadBytes >= neededBytes/16 && (wouldAdmit || deadBytes >= roomBytes/2) {
 		if gain >= stateBytes+maxBytes/32 {
 			return cutoff, true
 		}

@@ -1,12 +1,14 @@
 package routing
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"pontoon/internal/door"
+	"pontoon/internal/journal"
 	"pontoon/qos"
 )
 
@@ -182,4 +184,39 @@ func TestAMessageIsNotPurgedBeforeItsAcknowledgementIsStored(t *testing.T) {
 	}
 	r.restart()
 	wantBodies(t, r.attach(lasting("s")).committed())
+}
+
+func TestAMessageThatOnlyDeadBytesKeepOutGetsInOnItsNextTry(t *testing.T) {
+	r := newSmallRig(t)
+	r.subscriber(lasting("away"), "kept", 1).do(leaving)
+	publisher := r.attach(passing("p"))
+	fill(t, publisher, "kept", 100_000, 3)
+	publisher.pour(20, func(int) door.Request { return retaining("filler", strings.Repeat("x", 10_000), qos.AtLeastOnce) })
+	for _, want := range []door.Cause{door.Full, 0} {
+		if err := publisher.refusal(publishing("kept", strings.Repeat("x", 350_000), qos.AtLeastOnce)); door.CauseOf(err) != want {
+			t.Fatalf("got %v, want cause %d", err, want)
+		}
+		r.wait(time.Second)
+		r.flush()
+	}
+}
+
+func TestVerifyFindsAMessageThatIsGone(t *testing.T) {
+	r := newSmallRig(t)
+	r.attach(passing("p")).do(retaining("a", "x", qos.AtLeastOnce))
+	r.flush()
+	log := r.options.Journal
+	if err := Verify(log); err != nil {
+		t.Fatal(err)
+	}
+	value, _ := r.retained.Get("a")
+	from := r.write().At
+	r.write().Retain(value.entry())
+	r.flush()
+	if err := log.Checkpoint(from, from); err != nil {
+		t.Fatal(err)
+	}
+	if err := Verify(log); !errors.Is(err, journal.ErrDamaged) {
+		t.Errorf("got %v", err)
+	}
 }

@@ -20,7 +20,7 @@ func (c *connection) consume(id door.ConsumerID, wanted *door.Consume) (*backlog
 	}
 	if b != nil {
 		c.evict(b)
-		if s := b.subscriptions[wanted.Filter]; s == nil || s.NoLocal != wanted.NoLocal {
+		if !b.hasTerms(wanted) {
 			// As in JMS, the same name with other terms is a new subscription.
 			e.note(e.options.Log.Warn().Stringer("subscription", b).Str("filter", wanted.Filter).Int64("messages", b.messages),
 				"a durable subscription was asked for with other terms, so it starts afresh and its messages are dropped")
@@ -46,6 +46,11 @@ func (c *connection) consume(id door.ConsumerID, wanted *door.Consume) (*backlog
 	return b, nil
 }
 
+func (b *backlog) hasTerms(wanted *door.Consume) bool {
+	s := b.subscriptions[wanted.Filter]
+	return s != nil && s.NoLocal == wanted.NoLocal
+}
+
 func (c *connection) admitConsumer(wanted *door.Consume, existing *backlog) error {
 	e := c.engine
 	if err := checkFilter(wanted.Filter); err != nil {
@@ -56,10 +61,15 @@ func (c *connection) admitConsumer(wanted *door.Consume, existing *backlog) erro
 		return errNeedsStore("a durable subscription")
 	case wanted.QoS > 0 && !e.hasStore():
 		return errNeedsStore("a Guaranteed subscription")
-	case existing != nil && len(c.consumers) < e.options.Config.Limits.MaxSubscriptions:
+	case existing != nil && existing.hasTerms(wanted) && len(c.consumers) < e.options.Config.Limits.MaxSubscriptions:
 		return nil // however full the gateway is, a consumer may come and drain it
 	case wanted.Durable != nil && existing == nil:
 		if err := e.admitSession(); err != nil {
+			return err
+		}
+	}
+	if wanted.Durable != nil {
+		if err := e.admitRetainedCopies(wanted.Subscription, true); err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,8 @@ const tickInterval = 50 * time.Millisecond
 
 // Journal is the log in which an engine keeps its durable state. [journal.Log] documents it.
 type Journal interface {
-	Recover(apply func(at journal.Position, data []byte) error) error
+	Replay(apply func(at journal.Position, data []byte) error) error
+	Fence() error
 	Incarnation() uint32
 	Bounds() (start, replayFrom, end journal.Position)
 	Commit(at journal.Position, data []byte) error
@@ -80,6 +81,9 @@ type Engine struct {
 
 	commits    commits
 	compaction compaction
+	// refusedBytes is the size of the last message that the store had no room for, until compaction
+	// has considered it.
+	refusedBytes int64
 
 	draining bool
 	failure  error

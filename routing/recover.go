@@ -2,7 +2,6 @@ package routing
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -13,6 +12,21 @@ import (
 	"pontoon/routing/internal/records"
 )
 
+// Verify reports whether Open could rebuild an engine from a journal. It writes nothing.
+func Verify(log Journal) error {
+	_, err := replay(log)
+	return err
+}
+
+func replay(log Journal) (*entry.State, error) {
+	state := entry.NewState()
+	if err := log.Replay(func(at journal.Position, data []byte) error { return entry.Read(at, data, state.Apply) }); err != nil {
+		return nil, err
+	}
+	start, _, end := log.Bounds()
+	return state, state.Resolve(start, end)
+}
+
 // recover rebuilds the durable state, and commits what the restart itself changes.
 func (e *Engine) recover() error {
 	log := e.options.Journal
@@ -20,9 +34,11 @@ func (e *Engine) recover() error {
 		e.incarnation, e.records = rand.Uint32(), records.NewIndex(0, 1)
 		return nil
 	}
-	state := entry.NewState()
-	err := log.Recover(func(at journal.Position, data []byte) error { return entry.Read(at, data, state.Apply) })
+	state, err := replay(log)
 	if err != nil {
+		return err
+	}
+	if err := log.Fence(); err != nil {
 		return err
 	}
 	start, replayFrom, end := log.Bounds()
@@ -35,29 +51,18 @@ func (e *Engine) recover() error {
 		inFlight:  end,
 		coldReads: new(sync.WaitGroup),
 	}
-	if err := e.restore(&restorer{state, start, end, map[journal.Position]*records.Record{}}); err != nil {
-		return err
-	}
+	e.restore(state)
 	return e.commit()
 }
 
-// restorer turns replayed state into the engine's own.
-type restorer struct {
-	*entry.State
-	start, end journal.Position
-	records    map[journal.Position]*records.Record
-}
+// recordsAt has the one record of each stored message. Its body stays on disk until it is needed.
+type recordsAt map[journal.Position]*records.Record
 
-// record returns the one record of a stored message. Its body stays on disk until it is needed.
-func (r *restorer) record(ref entry.Ref) (*records.Record, error) {
-	ref.At = r.Latest(ref.At)
-	if ref.At < r.start || ref.At+journal.Position(ref.Size) > r.end {
-		return nil, fmt.Errorf("%w: the message at position %d is gone", journal.ErrDamaged, ref.At)
+func (r recordsAt) get(ref entry.Ref) *records.Record {
+	if r[ref.At] == nil {
+		r[ref.At] = &records.Record{Ref: ref}
 	}
-	if r.records[ref.At] == nil {
-		r.records[ref.At] = &records.Record{Ref: ref}
-	}
-	return r.records[ref.At], nil
+	return r[ref.At]
 }
 
 func sortedValues[K cmp.Ordered, V any](m map[K]V) []V {
@@ -68,23 +73,18 @@ func sortedValues[K cmp.Ordered, V any](m map[K]V) []V {
 	return values
 }
 
-func (e *Engine) restore(r *restorer) error {
+func (e *Engine) restore(state *entry.State) {
 	e.lock()
 	defer e.unlock()
 	e.reserveSerials()
-	for _, saved := range sortedValues(r.Backlogs) {
-		if err := e.restoreBacklog(r, saved); err != nil {
-			return err
-		}
+	known := recordsAt{}
+	for _, saved := range sortedValues(state.Backlogs) {
+		e.restoreBacklog(saved, known)
 	}
-	for _, saved := range sortedValues(r.Retained) {
-		record, err := r.record(saved.Ref)
-		if err != nil {
-			return err
-		}
-		e.addRetained(&retainedValue{topic: saved.Topic, publisher: saved.Publisher, record: record, level: saved.Level, persistent: true})
+	for _, saved := range sortedValues(state.Retained) {
+		e.addRetained(&retainedValue{topic: saved.Topic, publisher: saved.Publisher, record: known.get(saved.Ref), level: saved.Level, persistent: true})
 	}
-	wills := sortedValues(r.Wills)
+	wills := sortedValues(state.Wills)
 	for _, saved := range wills {
 		e.addWill(&will{Will: saved})
 	}
@@ -103,13 +103,9 @@ func (e *Engine) restore(r *restorer) error {
 		}
 	}
 	e.timers.Run(e.nowMs)
-	return nil
 }
 
-func (e *Engine) restoreBacklog(r *restorer, saved *entry.BacklogState) error {
-	if saved.Backlog.ID == 0 {
-		return fmt.Errorf("%w: entries mention a backlog that none describes", journal.ErrDamaged)
-	}
+func (e *Engine) restoreBacklog(saved *entry.BacklogState, known recordsAt) {
 	b := &backlog{Backlog: saved.Backlog, inbound: saved.Inbound}
 	e.register(b)
 	e.countInbound(b, len(b.inbound))
@@ -117,12 +113,8 @@ func (e *Engine) restoreBacklog(r *restorer, saved *entry.BacklogState) error {
 		e.addSubscription(b, s)
 	}
 	for _, it := range sortedValues(saved.Items) {
-		record, err := r.record(it.Ref)
-		if err != nil {
-			return err
-		}
 		restored := item{
-			record: record, place: it.Place, packetID: it.PacketID, attempts: it.Attempts, qos: it.QoS,
+			record: known.get(it.Ref), place: it.Place, packetID: it.PacketID, attempts: it.Attempts, qos: it.QoS,
 			flags: flagIf(it.Retain, flagRetain) | flagIf(it.FromRetained, flagFromRetained) | flagIf(it.Released, flagReleased),
 		}
 		if ids := it.SubscriptionIDs; ids != nil {
@@ -131,5 +123,4 @@ func (e *Engine) restoreBacklog(r *restorer, saved *entry.BacklogState) error {
 		b.lastPlace, b.lastPacketID = it.Place, cmp.Or(it.PacketID, b.lastPacketID)
 		e.admit(b, restored)
 	}
-	return nil
 }

@@ -130,3 +130,21 @@ func (e *Engine) enqueueRetained(s *subscription) {
 		e.enqueue(b, it)
 	}
 }
+
+// admitRetainedCopies reports whether the store has room for what enqueueRetained would write for
+// a durable backlog: an entry for each value, and the body of each that is only in memory.
+func (e *Engine) admitRetainedCopies(wanted door.Subscription, isNew bool) error {
+	if wanted.QoS == 0 || !wanted.WantsRetained(isNew) {
+		return nil
+	}
+	var bytes int64
+	for v := range e.retained.Match(wanted.Filter) {
+		if bytes += entryBytes; !v.record.Stored() {
+			bytes += int64(v.record.Size)
+		}
+	}
+	if bytes > 0 && e.storeBytes()+bytes > e.stateLimitBytes() {
+		return door.Refuse(door.Full, "the store has no room for the %d bytes of retained messages that match (store.max_size)", bytes)
+	}
+	return nil
+}

@@ -136,8 +136,14 @@ func (e *Engine) publishLimitBytes() int64 { return e.options.MaxStoreBytes / 4 
 // stateLimitBytes gives new sessions and subscriptions half of that headroom.
 func (e *Engine) stateLimitBytes() int64 { return e.options.MaxStoreBytes / 8 * 7 }
 
+// storeHasRoom tells compaction of a message that finds none.
 func (e *Engine) storeHasRoom(m *message.Message) bool {
-	return e.storeBytes()+int64(m.Size()) <= e.publishLimitBytes()
+	size := int64(m.Size())
+	if e.storeBytes()+size > e.publishLimitBytes() {
+		e.refusedBytes = size
+		return false
+	}
+	return true
 }
 
 // admitState reports why there is no room for a new session or subscription.

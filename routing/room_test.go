@@ -54,6 +54,22 @@ func TestRepeatedFiltersCannotQueueRetainedMessagesWithoutEnd(t *testing.T) {
 	}
 }
 
+func TestADurableSubscriptionCannotOverrunTheStoreWithRetainedMessages(t *testing.T) {
+	r := newSmallRig(t)
+	r.attach(passing("p")).pour(20, func(i int) door.Request {
+		return retaining(fmt.Sprint("t/", i), strings.Repeat("x", 100_000), qos.Direct)
+	})
+	for filter, want := range map[string]door.Cause{"t/#": door.Full, "t/1": 0} {
+		c := r.attach(door.Hello{})
+		c.do(door.Request{Op: door.OpConsume, Reply: true, Consume: &door.Consume{
+			Subscription: door.Subscription{Filter: filter, QoS: 1}, Durable: &door.DurableName{Name: filter}, Window: 1,
+		}})
+		if err := c.committed()[0].Outcome.Err; door.CauseOf(err) != want || r.stream.Bytes() > 200_000 {
+			t.Errorf("%s: %v, with %d bytes stored", filter, err, r.stream.Bytes())
+		}
+	}
+}
+
 func TestSessionsCountTowardsTheMemoryLimit(t *testing.T) {
 	r := newRig(t, "limits: {max_memory: 1MiB}")
 	for i := range 20 {

@@ -89,7 +89,7 @@ func (e *Engine) subscribe(b *backlog, wanted door.Subscription) {
 	if b.durable() {
 		e.write().Subscribe(entry.Subscribe{Backlog: b.ID, Subscription: wanted})
 	}
-	if wanted.RetainHandling == door.RetainedAlways || wanted.RetainHandling == door.RetainedIfNew && isNew {
+	if wanted.WantsRetained(isNew) {
 		e.enqueueRetained(s)
 	}
 }
@@ -99,7 +99,11 @@ func (c *connection) subscribe(wanted []door.Subscription) *door.Outcome {
 	e, b := c.engine, c.session
 	outcome := &door.Outcome{Parts: make([]door.Outcome, len(wanted))}
 	for i, s := range wanted {
-		if err := c.admitFilter(s.Filter); err != nil {
+		err := c.admitFilter(s.Filter)
+		if err == nil && b.durable() {
+			err = e.admitRetainedCopies(s, b.subscriptions[s.Filter] == nil)
+		}
+		if err != nil {
 			e.noteRefusal(c, "subscribe", s.Filter, err)
 			outcome.Parts[i].Err = err
 			continue

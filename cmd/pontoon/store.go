@@ -5,7 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pontoon/internal/journal"
 	"pontoon/internal/journal/embedded"
+	"pontoon/routing"
 )
 
 func storeCommand() *cobra.Command {
@@ -21,7 +23,7 @@ func storeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			commits, err := embedded.Verify(config.Store.Dir, salvage)
+			commits, err := embedded.Verify(config.Store.Dir, salvage, func(log *journal.Log) error { return routing.Verify(log) })
 			if err == nil {
 				fmt.Printf("%s: ok, %d commits\n", config.Store.Dir, commits)
 			}

@@ -71,6 +71,11 @@ type Subscription struct {
 	ID                uint32 // MQTT's Subscription Identifier; zero is none
 }
 
+// WantsRetained reports whether the subscription gets the retained messages that match.
+func (s Subscription) WantsRetained(isNew bool) bool {
+	return s.RetainHandling == RetainedAlways || s.RetainHandling == RetainedIfNew && isNew
+}
+
 // RetainHandling says when a subscription gets the retained messages. The values are MQTT's.
 type RetainHandling uint8
 

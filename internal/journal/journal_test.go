@@ -25,10 +25,13 @@ func open(stream journal.Stream, witness journal.Witness) (*journal.Log, commits
 		return nil, nil, err
 	}
 	replayed := commits{}
-	return log, replayed, log.Recover(func(at journal.Position, data []byte) error {
+	if err := log.Replay(func(at journal.Position, data []byte) error {
 		replayed[at] = string(data)
 		return nil
-	})
+	}); err != nil {
+		return nil, nil, err
+	}
+	return log, replayed, log.Fence()
 }
 
 func mustOpen(t *testing.T, stream *journaltest.Stream) (*journal.Log, commits) {
@@ -233,7 +236,7 @@ func TestOfTwoWritersThatStartAtOnceOnlyOneServes(t *testing.T) {
 		t.Fatal(err)
 	}
 	mustOpen(t, stream)
-	if err := slower.Recover(func(journal.Position, []byte) error { return nil }); !errors.Is(err, journal.ErrFenced) {
+	if err := slower.Fence(); !errors.Is(err, journal.ErrFenced) {
 		t.Errorf("the slower writer got %v", err)
 	}
 }

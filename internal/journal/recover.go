@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 )
 
-// Open checks the ends of the log in stream. The log can be written only after Recover.
+// Open checks the ends of the log in stream. The log can be written only after Fence.
 func Open(stream Stream, witness Witness, identity Identity) (*Log, error) {
 	state, err := stream.State()
 	if err != nil {
@@ -70,12 +70,14 @@ func (l *Log) lastPart(first *part, from Sequence) (*part, error) {
 	return first, nil
 }
 
-// Recover passes each whole commit since the last checkpoint began to apply, which must not keep
-// the bytes. Then it stores a new epoch record, which fences any earlier writer.
-func (l *Log) Recover(apply func(at Position, data []byte) error) error {
-	if err := l.scan(l.last.replayFrom, apply); err != nil {
-		return err
-	}
+// Replay passes each whole commit since the last checkpoint began to apply, which must not keep
+// the bytes.
+func (l *Log) Replay(apply func(at Position, data []byte) error) error {
+	return l.scan(l.last.replayFrom, apply)
+}
+
+// Fence stores a new epoch record, which stops any earlier writer.
+func (l *Log) Fence() error {
 	previous := l.last
 	epochRecord := part{header: previous}
 	epochRecord.epoch++

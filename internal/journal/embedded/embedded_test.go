@@ -28,10 +28,10 @@ func recovered(t *testing.T, d *Dir) (store *Store, commits [][]byte) {
 		t.Fatal(err)
 	}
 	t.Cleanup(store.Close)
-	if err := store.Log.Recover(func(_ journal.Position, data []byte) error {
+	if err := errors.Join(store.Log.Replay(func(_ journal.Position, data []byte) error {
 		commits = append(commits, bytes.Clone(data))
 		return nil
-	}); err != nil {
+	}), store.Log.Fence()); err != nil {
 		t.Fatal(err)
 	}
 	return store, commits
@@ -74,7 +74,7 @@ func TestJetStreamFencesAnOldWriter(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer rival.conn.Close()
-	if err := rival.Log.Recover(nil); err != nil {
+	if err := rival.Log.Fence(); err != nil {
 		t.Fatal(err)
 	}
 	if err := old.Log.Commit(100, []byte("late")); !errors.Is(err, journal.ErrFenced) {

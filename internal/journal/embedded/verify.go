@@ -9,9 +9,11 @@ import (
 	"pontoon/internal/journal"
 )
 
-// Verify reads every record of the store in a directory, and returns the number of whole commits.
+// Verify reads every record of the store in a directory, has checkEntries look at what they say, and
+// returns the number of whole commits.
+//
 // If the store has only lost its end, salvage accepts that loss, so that a gateway opens it again.
-func Verify(path string, salvage bool) (commits int, err error) {
+func Verify(path string, salvage bool, checkEntries func(*journal.Log) error) (commits int, err error) {
 	if !exists(path) {
 		return 0, fmt.Errorf("%s holds no store", path)
 	}
@@ -21,9 +23,9 @@ func Verify(path string, salvage bool) (commits int, err error) {
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
 
-	commits, err = d.verify(d)
+	commits, err = d.verify(d, checkEntries)
 	if tail, lost := errors.AsType[*journal.TailError](err); lost {
-		if commits, err = d.verify(noWitness{}); err == nil && salvage {
+		if commits, err = d.verify(noWitness{}, checkEntries); err == nil && salvage {
 			return commits, d.Note(tail.Have)
 		} else if err == nil {
 			return 0, fmt.Errorf("%w. The %d commits before that are whole. Restore a backup, or add --salvage to go on "+
@@ -36,13 +38,17 @@ func Verify(path string, salvage bool) (commits int, err error) {
 	return commits, err
 }
 
-func (d *Dir) verify(witness journal.Witness) (int, error) {
+func (d *Dir) verify(witness journal.Witness, checkEntries func(*journal.Log) error) (int, error) {
 	store, err := d.open(witness, zerolog.Nop())
 	if err != nil {
 		return 0, err
 	}
 	defer store.Close()
-	return store.Log.Verify()
+	commits, err := store.Log.Verify()
+	if err == nil {
+		err = checkEntries(store.Log)
+	}
+	return commits, err
 }
 
 // noWitness lets a store open whatever it has lost at its end.

@@ -1,6 +1,8 @@
 package entry
 
 import (
+	"fmt"
+
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 )
@@ -9,7 +11,7 @@ import (
 type State struct {
 	Counters Counters
 	Backlogs map[BacklogID]*BacklogState
-	Retained map[string]Retain
+	Retained map[string]*Retain
 	Wills    map[string]Will
 	copies   map[journal.Position]journal.Position
 }
@@ -28,18 +30,36 @@ type BacklogState struct {
 func NewState() *State {
 	return &State{
 		Backlogs: map[BacklogID]*BacklogState{},
-		Retained: map[string]Retain{},
+		Retained: map[string]*Retain{},
 		Wills:    map[string]Will{},
 		copies:   map[journal.Position]journal.Position{},
 	}
 }
 
-// Latest returns the position of a message's latest copy.
-func (s *State) Latest(at journal.Position) journal.Position {
-	for s.copies[at] > at {
-		at = s.copies[at]
+// Resolve points every reference to its message's latest copy, once all entries are applied. It
+// reports a backlog that no entry describes, or a message that is not between two positions.
+func (s *State) Resolve(start, end journal.Position) error {
+	var problem error
+	resolve := func(ref *Ref) {
+		for s.copies[ref.At] > ref.At {
+			ref.At = s.copies[ref.At]
+		}
+		if ref.At < start || ref.At+journal.Position(ref.Size) > end {
+			problem = fmt.Errorf("%w: the message at position %d is gone", journal.ErrDamaged, ref.At)
+		}
 	}
-	return at
+	for id, b := range s.Backlogs {
+		if b.Backlog.ID == 0 {
+			return fmt.Errorf("%w: no entry describes backlog %d", journal.ErrDamaged, id)
+		}
+		for _, item := range b.Items {
+			resolve(&item.Ref)
+		}
+	}
+	for _, value := range s.Retained {
+		resolve(&value.Ref)
+	}
+	return problem
 }
 
 func (s *State) backlog(id BacklogID) *BacklogState {
@@ -78,7 +98,7 @@ func (s *State) Apply(entry any) {
 			delete(s.backlog(e.Backlog).Inbound, e.PacketID)
 		}
 	case Retain:
-		s.Retained[e.Topic] = e
+		s.Retained[e.Topic] = &e
 	case Unretain:
 		delete(s.Retained, e.Topic)
 	case Will:

@@ -26,9 +26,8 @@ func (x *Index) Prefixes(upTo journal.Position) iter.Seq2[journal.Position, int6
 func (x *Index) Below(boundary journal.Position, maxBytes int64) (found []*Record, deadBelow journal.Position) {
 	deadBelow = boundary
 	for at := x.first; at < boundary && maxBytes > 0; at += x.segmentBytes {
-		s := x.segmentAt(at)
-		for _, r := range s.records {
-			if maxBytes > 0 && x.in(s, r) {
+		for _, r := range x.segmentAt(at).records {
+			if maxBytes > 0 && x.liveIn(at, r) {
 				found, deadBelow = append(found, r), min(deadBelow, at)
 				maxBytes -= int64(r.Size)
 			}

@@ -64,6 +64,7 @@ func NewIndex(start journal.Position, segmentBytes int64) *Index {
 	return &Index{segmentBytes: size, first: first, firstResident: first}
 }
 
+// segmentAt may move the segments, so its result is good only until the next call.
 func (x *Index) segmentAt(at journal.Position) *segment {
 	i := int((at - x.first) / x.segmentBytes)
 	if missing := i + 1 - len(x.segments); missing > 0 {
@@ -125,11 +126,14 @@ func (x *Index) leave(r *Record, from journal.Position) {
 	if s.live == 0 {
 		s.records = nil
 	} else if len(s.records) > 4*s.live+64 {
-		s.records = slices.Clone(slices.DeleteFunc(s.records, func(r *Record) bool { return !x.in(s, r) }))
+		s.records = slices.Clone(slices.DeleteFunc(s.records, func(r *Record) bool { return !x.liveIn(from, r) }))
 	}
 }
 
-func (x *Index) in(s *segment, r *Record) bool { return r.Live() && x.segmentAt(r.At) == s }
+// liveIn reports whether a record is live, and in the segment of a position.
+func (x *Index) liveIn(at journal.Position, r *Record) bool {
+	return r.Live() && r.At/x.segmentBytes == at/x.segmentBytes
+}
 
 func (x *Index) uncache(r *Record) {
 	if r.Message != nil {
