@@ -68,8 +68,8 @@ func (e *Engine) stateBacklogs(c *checkpoint, room func() bool) bool {
 
 func (e *Engine) stateBacklog(b *backlog) {
 	e.write().Backlog(b.Backlog)
-	for _, filter := range slices.Sorted(maps.Keys(b.subscriptions)) {
-		e.write().Subscribe(entry.Subscribe{Backlog: b.ID, Subscription: b.subscriptions[filter].Subscription})
+	for _, s := range sortedValues(b.subscriptions) {
+		e.write().Subscribe(entry.Subscribe{Backlog: b.ID, Subscription: s.Subscription})
 	}
 	for _, id := range slices.Sorted(maps.Keys(b.inbound)) {
 		e.write().Inbound(entry.Inbound{Backlog: b.ID, PacketID: id, Held: true})
@@ -99,8 +99,8 @@ func (e *Engine) stateItems(c *checkpoint, b *backlog, room func() bool) bool {
 			state(&f.item)
 		}
 	}
-	for _, place := range slices.Sorted(maps.Keys(b.delayed)) {
-		state(&b.delayed[place].item)
+	for _, delayed := range sortedValues(b.delayed) {
+		state(&delayed.item)
 	}
 	c.place = through
 	return done

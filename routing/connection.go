@@ -106,8 +106,8 @@ func (e *Engine) end(c *connection, parting door.Parting, receipt string) {
 	before := e.written()
 	e.cutOff(c, parting.Cause)
 	e.noteUndelivered(c, parting.Cause)
-	for _, id := range slices.Sorted(maps.Keys(c.consumers)) {
-		e.cancel(c.consumers[id])
+	for _, k := range sortedValues(c.consumers) {
+		e.cancel(k)
 	}
 	if c.session != nil {
 		e.leaveSession(c, parting)

@@ -16,16 +16,17 @@ type origin struct {
 	conn    *connection // nil for a will
 	session *backlog
 	// lane is the barrier of the sender's earlier Guaranteed publishes, which this one follows.
-	lane   journal.Position
-	isWill bool
+	lane journal.Position
 	// once is the packet id of a QoS 2 publish, which its session holds from then on.
 	once door.PacketID
 }
 
+func (o *origin) isWill() bool { return o.conn == nil }
+
 // owns reports whether a backlog is the sender's own, in the sense of no-local.
 func (o *origin) owns(b *backlog) bool {
 	switch {
-	case o.session != nil || o.conn == nil:
+	case o.session != nil || o.isWill():
 		return o.session == b
 	case b.consumer != nil && b.consumer.conn == o.conn:
 		return true
@@ -78,7 +79,7 @@ func (e *Engine) publish(from *origin, m *message.Message) *door.Outcome {
 		err = e.checkLevel(m.Level)
 	}
 	if err == nil && m.Retain {
-		if err = e.admitRetained(from, r, m); err != nil && from.isWill {
+		if err = e.admitRetained(from, r, m); err != nil && from.isWill() {
 			e.note(e.sampled.Warn().Str("topic", m.Topic).Str("reason", err.Error()), "published a will without retaining it")
 			m.Retain, err = false, nil
 		}
@@ -133,7 +134,7 @@ func (e *Engine) planCopies(from *origin, r *route, m *message.Message) (stored 
 		plan := copyPlan{grant: g, fate: m.Level.Fate(subscriber, r.queueQoS0), qos: m.Level.Delivery(subscriber)}
 		switch {
 		case plan.fate == qos.Miss:
-		case from.isWill:
+		case from.isWill():
 			if plan.full = e.lacksRoomForWill(plan.fate == qos.Keep && t.backlog.durable()); plan.full != nil {
 				plan.fate = qos.Miss
 			}

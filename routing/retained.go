@@ -39,7 +39,7 @@ func (e *Engine) admitRetainedTopic(m *message.Message) (*retainedValue, error) 
 func (e *Engine) admitRetained(from *origin, r *route, m *message.Message) error {
 	if len(m.Body) == 0 {
 		return nil
-	} else if from.isWill { // its topic was admitted at CONNECT
+	} else if from.isWill() { // its topic was admitted at CONNECT
 		return e.lacksRoomForWill(e.persistsRetained(r, m))
 	}
 	old, err := e.admitRetainedTopic(m)

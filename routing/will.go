@@ -86,5 +86,5 @@ func (e *Engine) publishWill(clientID string) {
 		w.Message.ExpiresMs = e.nowMs + w.LifetimeMs
 	}
 	// The barrier puts it after the client's last publishes, and keeps a crash from repeating it.
-	e.publish(&origin{session: e.sessions[clientID], lane: e.written(), isWill: true}, w.Message)
+	e.publish(&origin{session: e.sessions[clientID], lane: e.written()}, w.Message)
 }
