@@ -32,12 +32,19 @@ type Watcher interface {
 // Hello describes a connection.
 type Hello struct {
 	ClientID string
+	// Protocol, such as "MQTT 3.1.1", Listener and Address are shown to operators.
+	Protocol, Listener, Address string
+	// Token is in the name of each of the connection's temporary destinations, and nobody else's.
+	// It is empty if the connection can have none.
+	Token string
 	// Session is set for a client whose subscriptions share one backlog, as in MQTT.
 	Session *Session
 	// StopOnRefusal ends the attachment at the first refused publish, for a protocol that has no
 	// other way to say no.
-	StopOnRefusal  bool
-	MaxDirectBytes int64
+	StopOnRefusal bool
+	// DeadLettersRefusals accepts, as a dead letter, a publish that would be refused on every try.
+	DeadLettersRefusals bool
+	MaxDirectBytes      int64
 }
 
 // Session is an MQTT client's wish for its session.
@@ -71,6 +78,9 @@ type Tag uint64
 // ConsumerID names one of a connection's consumers. The connection chooses it, and a session's
 // consumer is 0.
 type ConsumerID uint32
+
+// TransactionID names one of a connection's transactions. The connection chooses it, and 0 is none.
+type TransactionID uint32
 
 // PacketID is an MQTT packet identifier.
 type PacketID uint16

@@ -10,6 +10,8 @@ const (
 	KindDelivery Kind = iota
 	// KindReply answers a request.
 	KindReply
+	// KindBrowsed says that Consumer, a browser, has been shown all that there was.
+	KindBrowsed
 	// KindEnd is the last event. Outcome.Err is the cause, and Receipt is that of the request
 	// that ended the attachment.
 	KindEnd

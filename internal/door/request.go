@@ -1,6 +1,9 @@
 package door
 
-import "pontoon/internal/message"
+import (
+	"pontoon/internal/message"
+	"pontoon/internal/selector"
+)
 
 // Op is the kind of a request.
 type Op uint8
@@ -32,11 +35,19 @@ const (
 	OpSubscribe
 	// OpUnsubscribe removes the filters of Subscriptions from the session.
 	OpUnsubscribe
-	// OpConsume starts Consumer on a backlog of its own, as Consume describes.
+	// OpConsume starts Consumer, as Consume describes.
 	OpConsume
 	// OpCancel stops Consumer, if there is one, and deletes the durable backlog that Consume
 	// names, if it names one.
 	OpCancel
+
+	// OpBegin opens Transaction. An OpPublish, OpAck, OpNack or OpReject that names it takes effect
+	// with its OpCommit, or not at all. The connection names only transactions that are open.
+	OpBegin
+	// OpCommit carries out all of Transaction, or else none of it and ends the attachment.
+	OpCommit
+	// OpAbort gives Transaction up. What it acknowledged is delivered again, as after OpNack.
+	OpAbort
 
 	// OpDetach ends the attachment as Parting describes.
 	OpDetach
@@ -46,10 +57,12 @@ const (
 type Request struct {
 	Op Op
 	// Reply asks for a KindReply event that echoes Op, PacketID, Consumer and Receipt. Replies
-	// keep the order of their requests, and wait for the commit of all that the connection has caused.
+	// wait for the commit of all that the connection has caused. They keep the order of their
+	// requests, except that a settlement passes publishes that are waiting for room.
 	Reply         bool
 	PacketID      PacketID
 	Consumer      ConsumerID
+	Transaction   TransactionID
 	Tag           Tag
 	Receipt       string
 	Message       *message.Message
@@ -63,7 +76,11 @@ const AnyConsumer = ^ConsumerID(0)
 
 // Subscription is a filter with its options.
 type Subscription struct {
-	Filter            string
+	// Filter is a topic filter, or names a queue or a shared group as MQTT does.
+	Filter   string
+	Selector *selector.Selector // nil takes every message
+	// Refusal is the answer to a subscription of a session that its protocol has found fault with.
+	Refusal           error
 	QoS               uint8 // 0 is Direct, and more is Guaranteed
 	NoLocal           bool
 	RetainAsPublished bool
@@ -86,12 +103,18 @@ const (
 	RetainedNever
 )
 
-// Consume describes a subscription that has a backlog of its own.
+// Consume describes a subscription that is not part of a session.
 type Consume struct {
 	Subscription
-	// Durable names a backlog that outlives the connection. Nil is one that ends with it.
+	// Durable names a backlog that outlives the connection. Nil is one that ends with it. On a
+	// shared group it names a membership that lasts, and on a queue it is nil.
 	Durable *DurableName
-	Ack     AckMode
+	// Exclusive asks for all messages of a queue or group, for as long as no earlier consumer that
+	// asked for that is there.
+	Exclusive bool
+	// Browse shows what waits in a queue without taking it, and then sends KindBrowsed.
+	Browse bool
+	Ack    AckMode
 	// Window and WindowBytes bound the unacknowledged deliveries. Zero bytes is no bound.
 	Window      int
 	WindowBytes int64

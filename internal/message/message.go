@@ -37,7 +37,19 @@ type Properties struct {
 	// Transformation is the sender's label for a JMS map, stream or object in the body.
 	Transformation string
 	User           []Property
+	// Added are the gateway's own headers, such as those of a dead letter. No sender can set them.
+	Added []Property
+	// DelayMs is how long the sender wants the message held back. It is not stored.
+	DelayMs int64
 }
+
+// The names in Properties.Added that hold a name, which a STOMP dialect writes in its own way.
+const (
+	// AddedTopic has the topic from which a queue collected the message.
+	AddedTopic = "topic"
+	// AddedDestination has where a dead letter was going, as /topic/NAME or /queue/NAME.
+	AddedDestination = "dlq-destination"
+)
 
 // Property is a user property or an application's header.
 type Property struct{ Name, Value string }
@@ -68,6 +80,30 @@ const (
 	BodyText      BodyType = 1
 	BodyBytes     BodyType = 2
 )
+
+// Clone returns a copy that may be changed. It shares the body and the lists of properties.
+func (m *Message) Clone() *Message {
+	clone := &Message{
+		ID: m.ID, Topic: m.Topic, Body: m.Body, Publisher: m.Publisher, TimestampMs: m.TimestampMs, ExpiresMs: m.ExpiresMs,
+		Properties: new(Properties), Level: m.Level, Retain: m.Retain, Format: m.Format, BodyType: m.BodyType,
+	}
+	if m.Properties != nil {
+		*clone.Properties = *m.Properties
+	}
+	return clone
+}
+
+// User returns the first user property of a name.
+func (m *Message) User(name string) (value string, found bool) {
+	if m.Properties != nil {
+		for _, property := range m.Properties.User {
+			if property.Name == name {
+				return property.Value, true
+			}
+		}
+	}
+	return "", false
+}
 
 // Size returns the bytes of topic, body and properties, which is what limits count.
 func (m *Message) Size() int {

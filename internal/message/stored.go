@@ -17,6 +17,7 @@ const (
 	tagCorrelationHeader
 	tagTransformation
 	tagUser
+	tagAdded
 )
 
 // AppendStored appends the form in which the journal keeps the message.
@@ -51,6 +52,9 @@ func (p *Properties) appendStored(dst []byte) []byte {
 	}
 	for _, property := range p.User {
 		dst = fields.AppendText(fields.AppendText(append(dst, tagUser), property.Name), property.Value)
+	}
+	for _, property := range p.Added {
+		dst = fields.AppendText(fields.AppendText(append(dst, tagAdded), property.Name), property.Value)
 	}
 	return dst
 }
@@ -95,6 +99,8 @@ func (p *Properties) parseStored(tag uint64, r *fields.Reader) error {
 		p.Transformation = r.Text()
 	case tagUser:
 		p.User = append(p.User, Property{r.Text(), r.Text()})
+	case tagAdded:
+		p.Added = append(p.Added, Property{r.Text(), r.Text()})
 	default:
 		return fmt.Errorf("stored message: unknown field %d", tag)
 	}

@@ -13,11 +13,6 @@ const (
 	MaxLevels = 32
 	// MaxBytes is the longest name or filter, which is the most that MQTT can carry.
 	MaxBytes = 65535
-
-	// QueuePrefix starts the name of a queue.
-	QueuePrefix = "$queue/"
-	// SharePrefix starts the filter of a shared subscription.
-	SharePrefix = "$share/"
 )
 
 // ErrWildcard is the error for a name that holds a wildcard.
@@ -76,4 +71,22 @@ func checkText(s string) error {
 // HasWildcard reports whether s holds + or #.
 func HasWildcard(s string) bool {
 	return strings.IndexByte(s, '+') >= 0 || strings.IndexByte(s, '#') >= 0
+}
+
+// Matches reports whether a valid filter matches a name.
+func Matches(filter, name string) bool {
+	if strings.HasPrefix(name, "$") && (filter[0] == '+' || filter[0] == '#') {
+		return false // MQTT-4.7.2-1
+	}
+	more := true
+	for want := range strings.SplitSeq(filter, "/") {
+		if want == "#" || !more {
+			return want == "#"
+		}
+		var level string
+		if level, name, more = strings.Cut(name, "/"); want != "+" && want != level {
+			return false
+		}
+	}
+	return !more
 }
