@@ -67,7 +67,7 @@ func (p *Peer) ToSTOMP(buffer []message.Property, m *message.Message, wantsMaps 
 		add(headerExpires, strconv.FormatInt(m.ExpiresMs, 10))
 	}
 	for _, property := range properties.User {
-		add(userHeader(property.Name), property.Value)
+		add(UserHeader(property.Name), property.Value)
 	}
 	return view
 }

@@ -32,13 +32,13 @@ func TestNoUserPropertyPassesForOneOfOurHeaders(t *testing.T) {
 		redelivered JMSXDeliveryCount JMSXUserID discard-indication topic browser dlq-reason dlq-anything`)
 	for _, name := range append(ours, "") {
 		for _, spelling := range []string{name, strings.ToUpper(name), " " + name + "\r"} {
-			if got := userHeader(spelling); got != "user."+spelling {
+			if got := UserHeader(spelling); got != "user."+spelling {
 				t.Errorf("%q is delivered as %q", spelling, got)
 			}
 		}
 	}
 	for _, name := range []string{"type", "priority", "JMSXGroupID", "user.ack", "acknowledge", "dlq"} {
-		if got := userHeader(name); got != name {
+		if got := UserHeader(name); got != name {
 			t.Errorf("%q is delivered as %q", name, got)
 		}
 	}

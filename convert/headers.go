@@ -53,9 +53,9 @@ func roleOf(name string) headerRole {
 	return roleUser
 }
 
-// userHeader returns the header that carries a user property. Many clients trim names and some
+// UserHeader returns the header that carries a user property. Many clients trim names and some
 // ignore their case, so a name that would then be one of ours is renamed too.
-func userHeader(name string) string {
+func UserHeader(name string) string {
 	folded := strings.ToLower(strings.TrimSpace(name))
 	if roleOf(folded) != roleUser || folded == "jmsxuserid" || folded == "jmsxdeliverycount" {
 		return userPrefix + name
