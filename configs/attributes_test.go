@@ -14,6 +14,8 @@ import (
 
 var builtInAttributes = Attributes{
 	MaxMessages: 100000, MaxBytes: 1 << 30, RedeliveryDelay: time.Second, BodyType: "automatic", PersistRetained: "persistent",
+	PMsgDlv: "alldur", UseDLQ: true, MaxMessagesBehavior: "reject_new", RedeliveryLimit: 6, ExpirationPolicy: "discard",
+	DedupWindow: 2 * time.Minute, NoSubscribers: "accept", AutoCreate: true, IdleExpiry: time.Hour,
 }
 
 func TestAttributesWithoutEntriesAreTheDefaults(t *testing.T) {
@@ -52,7 +54,9 @@ topics:
   - {topic: a/b, template: t, max_messages: 30, body_type: AsParent, redelivery_delay: 0s}
   - {topic: a/b/c, queue_qos0: no}
 `, Source{})
-	want := Attributes{MaxMessages: 30, MaxBytes: 2048, BodyType: "text", QueueQoS0: true, PersistRetained: "always"}
+	want := builtInAttributes
+	want.MaxMessages, want.MaxBytes, want.RedeliveryDelay = 30, 2048, 0
+	want.BodyType, want.QueueQoS0, want.PersistRetained = "text", true, "always"
 	wantEqual(t, config.AttributesFor("a/b"), want)
 	want.QueueQoS0 = false
 	wantEqual(t, config.AttributesFor("a/b/c"), want)
@@ -136,7 +140,11 @@ func TestAttributesForAllocatesNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if n := testing.AllocsPerRun(100, func() { config.AttributesFor("plant/1/alarms/fire") }); n != 0 {
+		if n := testing.AllocsPerRun(100, func() {
+			config.AttributesFor("plant/1/alarms/fire")
+			config.AttributesFor("$queue/DLQ")
+			config.CopyAttributes("shop/1/orders", "$queue/orders")
+		}); n != 0 {
 			t.Errorf("%s: %v allocations a call", name, n)
 		}
 	}

@@ -13,17 +13,29 @@ import (
 
 const environmentPrefix = "PONTOON_"
 
-var rootSchema = schema.Describe(reflect.TypeFor[Config](), schema.Options{
-	Inherited:   reflect.TypeFor[Attributes](),
-	Checks:      checks,
-	Unsupported: unsupported,
-})
+var rootSchema = schema.Describe(reflect.TypeFor[Config](), schemaOptions)
 
-// checks are what check tags name. Their errors read on from the value: `"x" has no port`.
-var checks = map[string]func(string) error{
-	"address": checkAddress,
-	"text":    checkText,
-	"topic":   checkTopic,
+// The errors of checks and forms read on from the value: `"x" has no port`.
+var schemaOptions = schema.Options{
+	Inherited: reflect.TypeFor[Attributes](),
+	Checks: map[string]func(string) error{
+		"address":       checkAddress,
+		"identifier":    checkIdentifier,
+		"queue":         checkQueueName,
+		"queue pattern": checkQueuePattern,
+		"subscribed":    checkSubscribed,
+		"text":          checkText,
+		"token":         checkToken,
+		"topic":         checkTopic,
+	},
+	Forms: map[string]func(string) (string, error){
+		"destination":        parseDestination,
+		"destination filter": parseDestinationFilter,
+		"error destination":  parseErrorDestination,
+		"reason":             schema.OneOf(reasonNames()),
+	},
+	Tables:      map[reflect.Type]*schema.Table{reflect.TypeFor[*Extraction](): &extractionTable},
+	Unsupported: unsupported,
 }
 
 // Source says where a configuration comes from. The file overrides the defaults, the environment
@@ -55,11 +67,17 @@ func Load(source Source) (*Config, error) {
 	}
 	config.completeListeners(host, report)
 	config.checkListeners(report)
+	config.checkTokens(report)
+	config.checkTemplates(report)
 	config.checkTopics(report)
+	config.checkQueues(report)
+	config.checkSubscriptions(report)
+	config.checkDeadLetterRules(report)
+	config.checkNeeds(report)
 	if err := report.Err(); err != nil {
 		return nil, err
 	}
-	config.rules = config.compileRules()
+	config.rules, config.queueRules = config.compileRules(), config.compileQueueRules()
 	return config, nil
 }
 

@@ -71,11 +71,12 @@ func TestDefaults(t *testing.T) {
 	mqtt := Listener{
 		Name: "mqtt", Protocol: "mqtt", Address: "127.0.0.1:1883", Anonymous: "loopback",
 		MaxMessageSize: 16 << 20, MaxConnections: 100000, MaxDirectBytes: 8 << 20,
-		ReceiveMaximum: 1024, TopicAliasMaximum: 64,
+		ReceiveMaximum: 1024, TopicAliasMaximum: 64, OnPermanentRefusal: "close",
 		Transport: "auto", Dialect: "standard", HeartbeatGrace: time.Second,
 	}
 	stomp := mqtt
 	stomp.Name, stomp.Protocol, stomp.Address = "stomp", "stomp", "127.0.0.1:61613"
+	config.queueRules = queueRules{}
 	wantEqual(t, *config, Config{
 		Listeners: []Listener{mqtt, stomp},
 		Admin:     Admin{Address: "127.0.0.1:8161"},
@@ -83,10 +84,14 @@ func TestDefaults(t *testing.T) {
 			MaxSessions: 1000000, MaxSessionExpiry: 14 * 24 * time.Hour, DrainTimeout: 20 * time.Second,
 			ConnectTimeout: 10 * time.Second, MaxConnectSize: 256 << 10, MaxHeaders: 1000,
 			MaxHeaderBytes: 256 << 10, MaxSubscriptions: 10000, MaxRetained: 5000000,
+			MaxTransactions: 100, MaxTransactionMessages: 100000, MaxTransactionBytes: 256 << 20,
+			MaxSelectorLength: 64 << 10, MaxSelectorDepth: 100, MaxQueues: 100000,
 		},
 		Log:   Log{Level: "info", Format: "auto"},
 		Store: Store{Enabled: true, Dir: "./data", Cache: 64 << 20},
 		Auth:  Auth{Anonymous: "loopback"},
+
+		DeadLetter: DeadLetter{Enabled: true, Queue: "DLQ", MaxMessages: 1000000, MaxBytes: 4 << 30, MaxPerSource: 100000},
 	})
 }
 
@@ -124,7 +129,7 @@ func TestBadVariablesAreNamed(t *testing.T) {
 		"PONTOON_STOR__DIR=x":              "PONTOON_STOR__DIR: stor.dir: unknown key; did you mean PONTOON_STORE__DIR?",
 		"PONTOON_LOG__ZZZ=":                "PONTOON_LOG__ZZZ: log.zzz: unknown key; the keys here are level and format",
 		"PONTOON_LOG__LEVEL__X=x":          "PONTOON_LOG__LEVEL__X: log.level.x: unknown key; log.level has no keys below it",
-		"PONTOON_ADMIN__TOKEN=x":           "PONTOON_ADMIN__TOKEN: admin.token: this version does not support this key",
+		"PONTOON_ADMIN__TLS=x":             "PONTOON_ADMIN__TLS: admin.tls: this version does not support this key",
 		"PONTOON_LISTENERS__0__NAME=x":     "PONTOON_LISTENERS__0__NAME: listeners.0.name: listeners is a list…",
 		"PONTOON_LIMITS__DRAIN_TIMEOUT=5":  `PONTOON_LIMITS__DRAIN_TIMEOUT: limits.drain_timeout: "5" has no unit…`,
 		"PONTOON_ADMIN__ADDRESS=:1883":     `PONTOON_ADMIN__ADDRESS: admin.address: :1883 is already taken by the listener "mqtt"…`,
@@ -179,12 +184,13 @@ func TestUnknownKeysAreExplained(t *testing.T) {
 		"listener: [{protocol: mqtt}]":           "listener: unknown key; did you mean listeners?",
 		"listeners: [{protocok: mqtt}]":          "listeners[0].protocok: unknown key; did you mean protocol?",
 		"topics: [{topic: a, settings: {}}]":     "topics[0].settings: unknown key…",
-		"topics: [{topic: a, usedlg: no}]":       "topics[0].usedlg: unknown key; the nearest is usedlq, which this version does not support",
+		"topics: [{topic: a, pased: no}]":        "topics[0].pased: unknown key; the nearest is paused, which this version does not support",
 		"links: []":                              "links: this version does not support this key",
 		"auth: {users: []}":                      "auth.users: this version does not support this key",
 		"listeners: [{protocol: mqtt, tls: {}}]": "listeners[0].tls: this version does not support this key",
-		"templates: [{name: a, pmsgdlv: all}]":   "templates[0].pmsgdlv: this version does not support this key",
+		"templates: [{name: a, sort: []}]":       "templates[0].sort: this version does not support this key",
 
+		"queues: [{name: a, unit_of_work: x}]":      "queues[0].unit_of_work: this version does not support this key",
 		"topics: [{topic: a, max_message_size: 1}]": "topics[0].max_message_size: this version does not support this key",
 	} {
 		t.Run(text, func(t *testing.T) {

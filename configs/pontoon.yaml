@@ -13,6 +13,7 @@ listeners:                      # writing this key replaces both default listene
     receive_maximum: 1024
     max_keepalive: 0s           # no cap
     topic_alias_maximum: 64
+    on_permanent_refusal: close # close | dead_letter
   - name: stomp
     protocol: stomp
     address: 127.0.0.1:61613
@@ -26,6 +27,8 @@ listeners:                      # writing this key replaces both default listene
 
 admin:
   address: 127.0.0.1:8161
+  token: ""                     # none; write a secret as "${env:NAME}" or "${file:PATH}"
+  read_token: ""                # the same, for requests that change nothing
 
 auth:
   anonymous: loopback           # true | false | loopback
@@ -41,6 +44,12 @@ limits:
   max_header_bytes: 256KiB
   max_subscriptions: 10000      # per connection
   max_retained: 5000000
+  max_transactions: 100         # open on one connection
+  max_transaction_messages: 100000
+  max_transaction_bytes: 256MiB
+  max_selector_length: 64KiB
+  max_selector_depth: 100
+  max_queues: 100000            # created on first use
 
 log:
   level: info                   # trace | debug | info | warn | error
@@ -61,7 +70,55 @@ templates:
     body_type: automatic        # automatic | text | bytes
     queue_qos0: false
     persist_retained: persistent  # persistent | always
+    pmsgdlv: alldur             # all | alldur | allavail
+    npmsgdlv: asparent          # the same; unset, allavail for Direct and alldur for Guaranteed
+    usedlq: true
+    max_messages_behavior: reject_new  # reject_new | discard_old
+    send_timeout: 0s
+    redelivery_limit: 6         # or unlimited
+    expiration_policy: discard  # discard | log | redirect
+    dedup_window: 2m            # 0s: off
+    no_subscribers: accept      # accept | refuse | dead_letter
+    strict_order: false
+    auto_create: true
+    idle_expiry: 1h             # of queues; 0s: never
+    error_destination: none     # or /queue/NAME, /topic/NAME
+    extract: {}                 # such as {temp: body.temp, line: topic.2}
 
 topics:
   - topic: "#"                  # the root; an entry covers its node and all below it
     template: standard          # an entry may also set any attribute itself
+
+dead_letter:
+  enabled: true
+  queue: DLQ
+  max_messages: 1000000
+  max_bytes: 4GiB
+  max_per_source: 100000        # from any one subscription or queue
+  max_age: 0s                   # no limit
+  rules: []                     # the first that matches decides. For example:
+  # rules:
+  #   - match:
+  #       reason: full
+  #       topic: plant/#        # or /queue/NAME
+  #       subscription: ID      # as "pontoon subs" shows it
+  #     action: retry           # retry | forward | discard | ignore
+  #     attempts: 10
+  #     every: 30s
+  #   - {match: {reason: expired}, action: forward, to: /queue/late}
+
+queues: []                      # others are created on first use. For example:
+# queues:
+#   - name: orders              # takes a template and any attribute, like an entry of topics
+#     topics: [shop/+/orders]   # also collects from these
+#   - name: jobs/#              # a pattern: creates no queue, but sets attributes for those it matches
+#     redelivery_limit: 3
+
+subscriptions: []               # durable from the start. For example:
+# subscriptions:
+#   - client_id: erp            # STOMP
+#     name: alarms
+#     topic: plant/+/alarms
+#     selector: severity > 2
+#   - {client_id: historian, topic: plant/#, qos: 1}    # a filter of an MQTT session
+#   - {topic: $share/workers/plant/#}                   # a shared group

@@ -8,16 +8,20 @@ import "time"
 
 // Config is a gateway's whole configuration, with every default filled in.
 type Config struct {
-	Listeners []Listener `koanf:"listeners"`
-	Admin     Admin      `koanf:"admin"`
-	Limits    Limits     `koanf:"limits"`
-	Log       Log        `koanf:"log"`
-	Store     Store      `koanf:"store"`
-	Templates []Template `koanf:"templates"`
-	Topics    []Topic    `koanf:"topics"`
-	Auth      Auth       `koanf:"auth"`
+	Listeners     []Listener     `koanf:"listeners"`
+	Admin         Admin          `koanf:"admin"`
+	Limits        Limits         `koanf:"limits"`
+	Log           Log            `koanf:"log"`
+	Store         Store          `koanf:"store"`
+	Templates     []Template     `koanf:"templates"`
+	Topics        []Topic        `koanf:"topics"`
+	Queues        []Queue        `koanf:"queues"`
+	Subscriptions []Subscription `koanf:"subscriptions"`
+	DeadLetter    DeadLetter     `koanf:"dead_letter"`
+	Auth          Auth           `koanf:"auth"`
 
-	rules []rule // Topics and Templates, as Load prepared them for AttributesFor
+	rules      []rule     // Topics and Templates, as Load prepared them for AttributesFor
+	queueRules queueRules // the same for Queues and DeadLetter
 }
 
 // Size is a number of bytes.
@@ -42,6 +46,8 @@ type Listener struct {
 	// MaxKeepalive is zero when the client chooses.
 	MaxKeepalive      time.Duration `koanf:"max_keepalive" protocol:"mqtt" default:"0s" max:"65535s" step:"1s"`
 	TopicAliasMaximum int           `koanf:"topic_alias_maximum" protocol:"mqtt" default:"64" max:"65535"`
+	// OnPermanentRefusal is the answer to a publish that would be refused on every try.
+	OnPermanentRefusal string `koanf:"on_permanent_refusal" protocol:"mqtt" default:"close" enum:"close,dead_letter"`
 
 	Transport string `koanf:"transport" protocol:"stomp" default:"auto" enum:"auto,direct,guaranteed"`
 	Dialect   string `koanf:"dialect" protocol:"stomp" default:"standard" enum:"standard,activemq,rabbitmq"`
@@ -53,11 +59,14 @@ type Listener struct {
 // Admin is the HTTP port for operators.
 type Admin struct {
 	Address string `koanf:"address" check:"address"`
+	// Token allows everything, and ReadToken only what changes nothing. Empty is none.
+	Token     string `koanf:"token" secret:"true" check:"token"`
+	ReadToken string `koanf:"read_token" secret:"true" check:"token"`
 }
 
 // Limits bounds what clients can make the gateway hold.
 type Limits struct {
-	MaxMemory        AutoSize      `koanf:"max_memory" default:"auto" zero:"auto" min:"1MiB"`
+	MaxMemory        AutoSize      `koanf:"max_memory" default:"auto" word:"auto=0" min:"1MiB"`
 	MaxSessions      int           `koanf:"max_sessions" default:"1000000" min:"1"`
 	MaxSessionExpiry time.Duration `koanf:"max_session_expiry" default:"14d" min:"1s"`
 	DrainTimeout     time.Duration `koanf:"drain_timeout" default:"20s"`
@@ -67,6 +76,15 @@ type Limits struct {
 	MaxHeaderBytes   Size          `koanf:"max_header_bytes" default:"256KiB" min:"1" max:"268435455"`
 	MaxSubscriptions int           `koanf:"max_subscriptions" default:"10000" min:"1"`
 	MaxRetained      int           `koanf:"max_retained" default:"5000000" min:"1"`
+
+	// MaxTransactions counts those open on one connection.
+	MaxTransactions        int  `koanf:"max_transactions" default:"100" min:"1"`
+	MaxTransactionMessages int  `koanf:"max_transaction_messages" default:"100000" min:"1"`
+	MaxTransactionBytes    Size `koanf:"max_transaction_bytes" default:"256MiB" min:"1"`
+	MaxSelectorLength      Size `koanf:"max_selector_length" default:"64KiB" min:"1" max:"268435455"`
+	MaxSelectorDepth       int  `koanf:"max_selector_depth" default:"100" min:"1" max:"10000"`
+	// MaxQueues counts the queues that are created on first use.
+	MaxQueues int `koanf:"max_queues" default:"100000" min:"1"`
 }
 
 // Log says what is logged, and how.
@@ -79,7 +97,7 @@ type Log struct {
 type Store struct {
 	Enabled bool     `koanf:"enabled" default:"true"`
 	Dir     string   `koanf:"dir" default:"./data" check:"text"`
-	MaxSize AutoSize `koanf:"max_size" default:"auto" zero:"auto" min:"1MiB"`
+	MaxSize AutoSize `koanf:"max_size" default:"auto" word:"auto=0" min:"1MiB"`
 	Cache   Size     `koanf:"cache" default:"64MiB" min:"1"`
 }
 
@@ -104,7 +122,67 @@ type Topic struct {
 	Settings map[string]any `koanf:",remain"`
 }
 
-// Attributes are the settings in force for a topic or a filter.
+// Queue declares a queue or, if its name has wildcards, sets attributes for those that it matches.
+type Queue struct {
+	// Name has no prefix.
+	Name string `koanf:"name" required:"true" check:"queue pattern"`
+	// Topics are the filters that the queue collects from.
+	Topics   []string `koanf:"topics" check:"topic"`
+	Template string   `koanf:"template"`
+	// Settings is as in Topic.
+	Settings map[string]any `koanf:",remain"`
+}
+
+// Subscription is durable from the start. With a Name it is a STOMP subscription; with only a
+// ClientID, a filter of that MQTT client's session; with neither, the shared group that Topic names.
+type Subscription struct {
+	ClientID string `koanf:"client_id" check:"identifier"`
+	Name     string `koanf:"name" check:"identifier"`
+	Topic    string `koanf:"topic" required:"true" check:"subscribed"`
+	Selector string `koanf:"selector"`
+	// QoS is for the filter of an MQTT session.
+	QoS int `koanf:"qos" default:"1" min:"1" max:"2"`
+}
+
+// DeadLetter is the queue for messages that could not be delivered.
+type DeadLetter struct {
+	// Enabled has no effect without the store.
+	Enabled bool `koanf:"enabled" default:"true"`
+	// Queue is a name with no prefix.
+	Queue       string `koanf:"queue" default:"DLQ" check:"queue"`
+	MaxMessages int    `koanf:"max_messages" default:"1000000" min:"1"`
+	MaxBytes    Size   `koanf:"max_bytes" default:"4GiB" min:"1"`
+	// MaxPerSource counts the dead letters of any one subscription or queue.
+	MaxPerSource int `koanf:"max_per_source" default:"100000" min:"1"`
+	// MaxAge is zero for no limit.
+	MaxAge time.Duration    `koanf:"max_age" default:"0s"`
+	Rules  []DeadLetterRule `koanf:"rules"`
+}
+
+// DeadLetterRule says what to do, unattended, with the dead letters that it matches.
+type DeadLetterRule struct {
+	Match  DeadLetterMatch `koanf:"match"`
+	Action string          `koanf:"action" required:"true" enum:"retry,forward,discard,ignore"`
+	// Attempts is for retry.
+	Attempts int `koanf:"attempts" default:"10" min:"1"`
+	// Every is for retry, and for a forward whose target is full.
+	Every time.Duration `koanf:"every" default:"30s" min:"10ms"`
+	// To is where forward sends: $queue/NAME or a topic.
+	To string `koanf:"to" form:"destination"`
+}
+
+// DeadLetterMatch picks dead letters. An empty field matches all.
+type DeadLetterMatch struct {
+	Reason string `koanf:"reason" form:"reason"`
+	// Topic is a filter, which starts with $queue/ if it is for queues.
+	Topic        string `koanf:"topic" form:"destination filter"`
+	Subscription string `koanf:"subscription" check:"identifier"`
+}
+
+// Unlimited is the RedeliveryLimit of a message that is never given up on.
+const Unlimited = -1
+
+// Attributes are the settings in force for a topic, a filter or a queue.
 type Attributes struct {
 	MaxMessages     int           `koanf:"max_messages" default:"100000" min:"1"`
 	MaxBytes        Size          `koanf:"max_bytes" default:"1GiB" min:"1"`
@@ -112,4 +190,24 @@ type Attributes struct {
 	BodyType        string        `koanf:"body_type" default:"automatic" enum:"automatic,text,bytes"`
 	QueueQoS0       bool          `koanf:"queue_qos0" default:"false"`
 	PersistRetained string        `koanf:"persist_retained" default:"persistent" enum:"persistent,always"`
+
+	PMsgDlv string `koanf:"pmsgdlv" default:"alldur" enum:"all,alldur,allavail"`
+	// NPMsgDlv is empty where no entry sets it: allavail for Direct messages, alldur for Guaranteed.
+	NPMsgDlv            string        `koanf:"npmsgdlv" enum:"all,alldur,allavail"`
+	UseDLQ              bool          `koanf:"usedlq" default:"true"`
+	MaxMessagesBehavior string        `koanf:"max_messages_behavior" default:"reject_new" enum:"reject_new,discard_old"`
+	SendTimeout         time.Duration `koanf:"send_timeout" default:"0s"`
+	RedeliveryLimit     int           `koanf:"redelivery_limit" default:"6" word:"unlimited=-1"`
+	ExpirationPolicy    string        `koanf:"expiration_policy" default:"discard" enum:"discard,log,redirect"`
+	// DedupWindow is zero when repeats are not looked for.
+	DedupWindow   time.Duration `koanf:"dedup_window" default:"2m"`
+	NoSubscribers string        `koanf:"no_subscribers" default:"accept" enum:"accept,refuse,dead_letter"`
+	StrictOrder   bool          `koanf:"strict_order" default:"false"`
+	AutoCreate    bool          `koanf:"auto_create" default:"true"`
+	// IdleExpiry is how long a queue may be empty and unused. Zero is for ever.
+	IdleExpiry time.Duration `koanf:"idle_expiry" default:"1h"`
+	// ErrorDestination is $queue/NAME or a topic, or empty for none.
+	ErrorDestination string `koanf:"error_destination" default:"none" form:"error destination"`
+	// Extract is nil for none. It is shared, and must not be changed.
+	Extract *Extraction `koanf:"extract"`
 }

@@ -9,9 +9,6 @@ import (
 	"pontoon/internal/topic"
 )
 
-// maxSuggestions bounds the search for near template names, which compares each with each.
-const maxSuggestions = 100
-
 func checkTopic(filter string) error {
 	if err := topic.CheckFilter(filter); err != nil {
 		return fmt.Errorf("is not a topic: %w", err)
@@ -35,12 +32,14 @@ func nodeOf(filter string) []string {
 }
 
 func (c *Config) checkTopics(report *schema.Report) {
-	c.checkTemplates(report)
 	nodes := map[string]string{}
 	for i, entry := range c.Topics {
 		key := entryKey("topics", i)
 		if report.Failed(key + ".topic") {
 			continue
+		}
+		if _, written := entry.Settings[keyIdleExpiry]; written && entry.Topic != "#" {
+			blame(report, key+"."+keyIdleExpiry, `concerns queues, not topics; write it on an entry of queues, or on the topic "#" for all queues`)
 		}
 		node := strings.TrimSuffix(entry.Topic, "/#")
 		if first, repeated := nodes[node]; repeated {
@@ -48,34 +47,5 @@ func (c *Config) checkTopics(report *schema.Report) {
 			continue
 		}
 		nodes[node] = key
-	}
-}
-
-func (c *Config) checkTemplates(report *schema.Report) {
-	var names []string
-	keys := map[string]string{}
-	complete := !report.Failed("templates") // else a name that seems unknown may be a rejected one
-	for i, template := range c.Templates {
-		key := entryKey("templates", i)
-		switch first, repeated := keys[template.Name]; {
-		case report.Failed(key + ".name"):
-			complete = false
-		case repeated:
-			blame(report, key+".name", "%s is also the name of %s", schema.Quote(template.Name), first)
-		default:
-			keys[template.Name] = key
-			names = append(names, template.Name)
-		}
-	}
-	unknown := 0
-	for i, entry := range c.Topics {
-		if !complete || entry.Template == "" || keys[entry.Template] != "" {
-			continue
-		}
-		hint := ""
-		if unknown++; unknown <= maxSuggestions {
-			hint = schema.DidYouMean(entry.Template, names)
-		}
-		blame(report, entryKey("topics", i)+".template", "%s is not the name of a template%s", schema.Quote(entry.Template), hint)
 	}
 }

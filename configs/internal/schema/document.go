@@ -29,7 +29,7 @@ func (d *document) Unmarshal(data []byte) (map[string]any, error) {
 	}
 	roots, err := parseDocuments(text)
 	if err != nil {
-		return nil, d.fatal(explainSyntaxError(d.lines, err))
+		return nil, d.fatal(explainSyntaxError(d.lines, err, d.root.secretKeys()))
 	}
 	if len(roots) == 0 {
 		return map[string]any{}, nil
@@ -74,6 +74,10 @@ func (d *document) section(field *Field, path string, node *yaml.Node) map[strin
 		}
 		origin, key := d.origin(p.key), join(path, printable(p.name))
 		child := field.Child(p.name)
+		if child == nil && field.holdsSecret() && isNull(p.value) {
+			d.report.Add(origin, path, errors.New(strayText))
+			continue
+		}
 		if child == nil {
 			problem, near := unknownKey(d.root, field, p.name)
 			d.report.Add(origin, key, errors.New(problem))
@@ -118,8 +122,10 @@ func (d *document) checkPresence(field *Field, path string, values map[string]an
 
 func (d *document) value(field *Field, origin Origin, key string, node *yaml.Node) (any, bool) {
 	var err error
-	switch {
-	case node.Style&yaml.TaggedStyle != 0 && !standardTag.MatchString(node.Tag):
+	switch tagged := node.Style&yaml.TaggedStyle != 0 && !standardTag.MatchString(node.Tag); {
+	case tagged && field.secret:
+		err = errors.New("starts with !, which makes it a YAML tag; quote it")
+	case tagged:
 		err = fmt.Errorf("the YAML tag %s is not supported", printable(node.Tag))
 	case field.Fields != nil && isNull(node):
 		return nil, false // all of it is commented out
@@ -131,8 +137,14 @@ func (d *document) value(field *Field, origin Origin, key string, node *yaml.Nod
 		return d.entries(field, key, node), true
 	case field.kind == kindList:
 		err = fmt.Errorf(`must be a list, not %s; start each entry with "- "`, describe(node))
+	case field.kind == kindStrings:
+		return d.strings(field, origin, key, node), true
+	case field.kind == kindTable && node.Kind == yaml.MappingNode:
+		return d.table(field.table, origin, key, node)
+	case field.kind == kindTable && node.Kind == yaml.SequenceNode:
+		err = field.table.errNotTable()
 	default:
-		if err = d.checkScalar(origin, node); err == nil {
+		if err = d.checkScalar(field, origin, node); err == nil {
 			return d.parse(field, origin, key, scalarText(node))
 		}
 	}
@@ -164,10 +176,10 @@ const entryCost = 256
 
 var (
 	standardTag  = regexp.MustCompile(`^!!(?:str|int|float|bool|null|map|seq)$`)
-	commentValue = regexp.MustCompile(`:\s+#`)
+	commentValue = regexp.MustCompile(`[:-]\s+#`)
 )
 
-func (d *document) checkScalar(origin Origin, node *yaml.Node) error {
+func (d *document) checkScalar(field *Field, origin Origin, node *yaml.Node) error {
 	plain := node.Style == 0
 	switch {
 	case node.Kind != yaml.ScalarNode:
@@ -180,7 +192,7 @@ func (d *document) checkScalar(origin Origin, node *yaml.Node) error {
 		// It parses here but not between braces, so one rule for both is less surprising.
 		return errors.New(quoteReference)
 	case plain && strings.IndexAny(node.Value, "“”„‘’«") == 0:
-		return fmt.Errorf(`%s is in typographic quotes; use " instead`, Quote(node.Value))
+		return fmt.Errorf(`%s is in typographic quotes; use " instead`, field.quote(node.Value))
 	default:
 		return nil
 	}
@@ -195,7 +207,11 @@ func scalarText(node *yaml.Node) string {
 }
 
 func notKeys(field *Field, node *yaml.Node) error {
-	return fmt.Errorf(`must hold keys and values, as in "%s: ...", not %s`, field.Fields[0].Key, describe(node))
+	found := describe(node)
+	if field.holdsSecret() && node.Kind == yaml.ScalarNode {
+		found = "a single value"
+	}
+	return fmt.Errorf(`must hold keys and values, as in "%s: ...", not %s`, field.Fields[0].Key, found)
 }
 
 func describe(node *yaml.Node) string {

@@ -2,7 +2,8 @@
 // and reports every problem with the place where it was written.
 //
 // A key is one struct field. Its type picks the syntax: string, bool, int, time.Duration, any other
-// int64 (a size), a struct (a section) or a slice of structs (a list). Its tags say the rest:
+// int64 (a size), a struct (a section), a slice of structs (a list), a slice of strings, or one of
+// Options.Tables. Its tags say the rest:
 //
 //	koanf:"name"        the key; ",remain" on a map takes the keys of Options.Inherited
 //	default:"10s"       the value when the key is absent, written as in a file
@@ -11,8 +12,10 @@
 //	alias:"c=a"         other spellings of those values
 //	min:"1" max:"9"     the range of a number, size or duration; the least is 0 unless given
 //	step:"1s"           what a value must be a multiple of
-//	zero:"auto"         a word that stands for zero, whatever the range
-//	check:"name"        one of Options.Checks, for a string
+//	word:"auto=0"       a word that stands for a number, whatever the range
+//	check:"name"        one of Options.Checks, for a string or each of a slice of them
+//	form:"name"         one of Options.Forms, for a string that is not held as it is written
+//	secret:"true"       no message may repeat the value
 //	protocol:"mqtt"     the key is only for entries whose protocol key has this value
 package schema
 
@@ -20,6 +23,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -44,6 +48,8 @@ const (
 	kindDuration
 	kindSection
 	kindList
+	kindStrings
+	kindTable
 )
 
 // Options holds what tags cannot.
@@ -53,6 +59,10 @@ type Options struct {
 	Inherited reflect.Type
 	// Checks are the functions that check tags name.
 	Checks map[string]func(string) error
+	// Forms are the functions that form tags name. Each checks a text and returns what to hold.
+	Forms map[string]func(string) (string, error)
+	// Tables describes the types that are written as a mapping with keys of the author's choice.
+	Tables map[reflect.Type]*Table
 	// Unsupported lists, by the path of their section or list, keys that are known but refused.
 	Unsupported map[string][]string
 }
@@ -73,8 +83,12 @@ type Field struct {
 	aliases     map[string]string
 	min, max    int64
 	step        int64
-	zero        string
+	word        string
+	wordValue   int64
 	check       func(string) error
+	form        func(string) (string, error)
+	table       *Table
+	secret      bool
 	protocol    string
 	preset      any // Default, parsed
 	unsupported []string
@@ -112,6 +126,10 @@ func (f *Field) describeKeys(t reflect.Type, options Options) {
 
 func (f *Field) describeType(options Options) {
 	switch k := f.typ.Kind(); {
+	case options.Tables[f.typ] != nil:
+		f.kind, f.table = kindTable, options.Tables[f.typ]
+	case f.typ == reflect.TypeFor[[]string]():
+		f.kind = kindStrings
 	case k == reflect.String:
 		f.kind = kindString
 	case k == reflect.Bool:
@@ -134,8 +152,14 @@ func (f *Field) describeType(options Options) {
 }
 
 func (f *Field) readTags(tag reflect.StructTag, options Options) (err error) {
-	f.Default, f.zero, f.protocol = tag.Get("default"), tag.Get("zero"), tag.Get("protocol")
-	f.required = tag.Get("required") == "true"
+	f.Default, f.protocol = tag.Get("default"), tag.Get("protocol")
+	f.required, f.secret = tag.Get("required") == "true", tag.Get("secret") == "true"
+	if word, number, ok := strings.Cut(tag.Get("word"), "="); ok {
+		f.word = word
+		if f.wordValue, err = strconv.ParseInt(number, 10, 64); err != nil {
+			return err
+		}
+	}
 	if enum := tag.Get("enum"); enum != "" {
 		f.enum = strings.Split(enum, ",")
 	}
@@ -155,6 +179,11 @@ func (f *Field) readTags(tag reflect.StructTag, options Options) (err error) {
 	if name := tag.Get("check"); name != "" {
 		if f.check = options.Checks[name]; f.check == nil {
 			return fmt.Errorf("no check is named %s", name)
+		}
+	}
+	if name := tag.Get("form"); name != "" {
+		if f.form = options.Forms[name]; f.form == nil {
+			return fmt.Errorf("no form is named %s", name)
 		}
 	}
 	if f.Default != "" {

@@ -65,7 +65,7 @@ func (l *Loader) parse(field *Field, origin Origin, key, written string) (any, b
 		value, err = field.parse(text)
 	}
 	if err != nil {
-		l.report.reject(origin, key, fmt.Errorf("%s %w", Quote(written), err))
+		l.report.reject(origin, key, fmt.Errorf("%s %w", field.quote(written), err))
 	}
 	return value, err == nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 
@@ -60,6 +61,7 @@ var syntaxHints = []struct {
 	{regexp.MustCompile("^\\s*```"), "remove the Markdown fence (```)", false},
 	{regexp.MustCompile(`:\s+[^"'\s,]*\$\{`), quoteReference, false},
 	{regexp.MustCompile(`\{[^}]*:\s+#`), quoteHash, true},
+	{regexp.MustCompile(`\[(?:[^\]]*,)?\s*#`), quoteHash, true},
 	{regexp.MustCompile(`:\s+\[[^\]]*\]:`), `quote an IPv6 address, as in "[::1]:1883"`, false},
 	{regexp.MustCompile(`"[A-Za-z]:\\|"\.*\\`), `put a path with backslashes in single quotes, as in 'C:\data'`, false},
 	{regexp.MustCompile(`:\s+(?:[@%:\x60]|\*\W|\*$)`), "quote a value that starts with punctuation", false},
@@ -72,11 +74,14 @@ var (
 )
 
 // explainSyntaxError returns the line to blame for the parser's error, and what to do there.
-func explainSyntaxError(lines []string, err error) (int, error) {
-	explain := func(hint string) error {
-		return errors.New("not valid YAML (" + parserPrefix.ReplaceAllString(err.Error(), "") + "); " + hint)
-	}
+func explainSyntaxError(lines []string, err error, secretKeys []string) (int, error) {
 	line := findSyntaxError(lines)
+	cause := parserPrefix.ReplaceAllString(err.Error(), "")
+	// The parser names an unknown anchor, and a secret that starts with * is one.
+	if strings.HasPrefix(cause, "unknown anchor") && slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(lines[line-1], key) }) {
+		return line, errors.New("not valid YAML (unknown anchor); quote a value that starts with *")
+	}
+	explain := func(hint string) error { return errors.New("not valid YAML (" + cause + "); " + hint) }
 	for _, h := range syntaxHints {
 		if h.pattern.MatchString(lines[line-1]) {
 			return line, explain(h.hint)

@@ -87,6 +87,10 @@ func formatDuration(n int64) string {
 	switch d := time.Duration(n); {
 	case d > 0 && d%day == 0:
 		return fmt.Sprintf("%dd", d/day)
+	case d > 0 && d%time.Hour == 0:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d > 0 && d%time.Minute == 0:
+		return fmt.Sprintf("%dm", d/time.Minute)
 	case d%time.Second == 0:
 		return fmt.Sprintf("%ds", d/time.Second)
 	default:

@@ -24,12 +24,16 @@ func (f *Field) parse(text string) (any, error) {
 	switch {
 	case f.enum != nil:
 		value, err = f.parseEnum(strings.ToLower(word))
+	case f.kind == kindTable:
+		err = f.table.errNotTable()
+	case f.form != nil:
+		value, err = f.form(text)
 	case f.kind == kindString:
 		value, err = text, f.checkString(text)
 	case f.kind == kindBool:
 		value, err = f.parseBool(strings.ToLower(word))
-	case f.zero != "" && strings.EqualFold(word, f.zero):
-		value = 0
+	case f.word != "" && strings.EqualFold(word, f.word):
+		value = f.wordValue
 	default:
 		value, err = f.parseQuantity(word)
 	}
@@ -58,6 +62,12 @@ func (f *Field) parseBool(word string) (bool, error) {
 		return false, f.notOneOf(word, []string{"true", "false"})
 	}
 	return value, nil
+}
+
+// OneOf returns a form for an enum whose values are not known where its tag is written.
+func OneOf(values []string) func(string) (string, error) {
+	field := &Field{enum: values}
+	return func(text string) (string, error) { return field.parseEnum(strings.ToLower(strings.TrimSpace(text))) }
 }
 
 func (f *Field) notOneOf(word string, values []string) error {
@@ -96,8 +106,8 @@ func (f *Field) parseQuantity(word string) (int64, error) {
 	case f.step != 0 && n%f.step != 0:
 		err = fmt.Errorf("is not a multiple of %s", f.format(f.step))
 	}
-	if err != nil && f.zero != "" {
-		err = fmt.Errorf("%w, or %s", err, f.zero)
+	if err != nil && f.word != "" {
+		err = fmt.Errorf("%w, or %s", err, f.word)
 	}
 	return n, err
 }
@@ -110,6 +120,22 @@ func (f *Field) quantity(word string) (int64, error) {
 		return parseDuration(word)
 	default:
 		return parseInt(word)
+	}
+}
+
+// Written returns a value of the field's type as a file would give it: a bool, an int or a string.
+// Any other value, and a string that has a form, is left as it is held.
+func (f *Field) Written(value any) any {
+	if f.kind != kindInt && f.kind != kindSize && f.kind != kindDuration {
+		return value
+	}
+	switch n := reflect.ValueOf(value).Int(); {
+	case f.word != "" && n == f.wordValue:
+		return f.word
+	case f.kind == kindInt:
+		return value
+	default:
+		return f.format(n)
 	}
 }
 
