@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
-	"unicode/utf8"
 
 	"pontoon/convert/internal/jmsmap"
 	"pontoon/internal/message"
@@ -43,7 +42,7 @@ func (p *Peer) ToSTOMP(buffer []message.Property, m *message.Message, wantsMaps 
 	add := func(name, value string) {
 		view.Headers = append(view.Headers, message.Property{Name: name, Value: value})
 	}
-	add(headerDestination, p.Dialect.Destination(m.Topic))
+	add(headerDestination, p.Destination(m.Topic))
 	if text {
 		add(headerMessageType, "text")
 	} else {
@@ -56,7 +55,7 @@ func (p *Peer) ToSTOMP(buffer []message.Property, m *message.Message, wantsMaps 
 		add(headerTransformation, properties.Transformation)
 	}
 	if properties.ReplyTo != "" {
-		add(headerReplyTo, p.Dialect.Destination(properties.ReplyTo))
+		add(headerReplyTo, p.Destination(properties.ReplyTo))
 	}
 	if data := properties.Correlation; properties.CorrelationIsHeader && p.echoes(string(data)) {
 		add(headerCorrelationID, string(data))
@@ -65,6 +64,9 @@ func (p *Peer) ToSTOMP(buffer []message.Property, m *message.Message, wantsMaps 
 	}
 	if m.ExpiresMs != 0 {
 		add(headerExpires, strconv.FormatInt(m.ExpiresMs, 10))
+	}
+	for _, property := range properties.Added {
+		add(property.Name, p.Dialect.addedHeader(property))
 	}
 	for _, property := range properties.User {
 		add(UserHeader(property.Name), property.Value)
@@ -87,7 +89,8 @@ type MQTTView struct {
 	HasFormat, IsText bool
 }
 
-// ToMQTT returns how a subscriber sees a message. One from MQTT is unaltered.
+// ToMQTT returns how a subscriber sees a message. One from MQTT is unaltered, except that the gateway's
+// own properties lead User, and a sender's of the same name is renamed.
 func ToMQTT(m *message.Message) MQTTView {
 	view := MQTTView{Body: m.Body, HasFormat: m.Format != message.FormatAbsent}
 	view.IsText = m.Format == message.FormatText || m.Format == message.FormatOpen && isText(m)
@@ -95,6 +98,9 @@ func ToMQTT(m *message.Message) MQTTView {
 		return view
 	}
 	view.Properties = *m.Properties
+	if len(view.Added) > 0 {
+		view.User, view.Added = withAdded(view.Added, view.User), nil
+	}
 	if slices.ContainsFunc(view.User, func(p message.Property) bool { return len(p.Value) > maxStringBytes }) {
 		view.User = splitLong(view.User)
 	}
@@ -114,10 +120,7 @@ func splitLong(properties []message.Property) []message.Property {
 	var split []message.Property
 	for _, p := range properties {
 		for len(p.Value) > maxStringBytes {
-			cut := maxStringBytes
-			for !utf8.RuneStart(p.Value[cut]) {
-				cut--
-			}
+			cut := fittingBytes(p.Value)
 			split = append(split, message.Property{Name: p.Name, Value: p.Value[:cut]})
 			p.Value = p.Value[cut:]
 		}

@@ -16,7 +16,7 @@ func TestPropertiesBecomeHeaders(t *testing.T) {
 	}}
 	want := pairs("destination", "/topic/a.b/c", "amq-msg-type", "text", "content-type", "text/csv", "reply-to", "/topic/r.1",
 		"correlation-id", "c", "expires", "5", "k", "2", "j", "", "k", "1")
-	if got := (&Peer{RabbitMQ, "1.2"}).ToSTOMP(nil, m, false).Headers; !slices.Equal(got, want) {
+	if got := (&Peer{Dialect: RabbitMQ, Version: "1.2"}).ToSTOMP(nil, m, false).Headers; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	want = pairs("destination", "/topic/t", "amq-msg-type", "text")
@@ -52,7 +52,7 @@ func TestOnlyActiveMQsTextHasNoLength(t *testing.T) {
 			sent(t, "words", "amq-msg-type", "bytes"): true,
 			sent(t, "a\x00", "amq-msg-type", "TEXT"):  true,
 		} {
-			if got := (&Peer{d, "1.2"}).ToSTOMP(nil, m, false).HasLength; got != want {
+			if got := (&Peer{Dialect: d, Version: "1.2"}).ToSTOMP(nil, m, false).HasLength; got != want {
 				t.Errorf("%s: %q with format %d has a length: %v", d, m.Body, m.Format, got)
 			}
 		}
@@ -127,7 +127,7 @@ func FuzzWhatIsAcceptedCanBeDelivered(f *testing.F) {
 	f.Add("Content-Length", "0", []byte("\x00"))
 	f.Add("reply-to", "/queue/a.b", []byte(`{"a":1}`))
 	f.Fuzz(func(t *testing.T, name, value string, body []byte) {
-		p := &Peer{ActiveMQ, "1.1"}
+		p := &Peer{Dialect: ActiveMQ, Version: "1.1", Token: "T"}
 		if !utf8.ValidString(name) || !utf8.ValidString(value) {
 			t.Skip("the frame parser refuses these")
 		}

@@ -31,10 +31,10 @@ var (
 	commonPrefixes = []prefix{{topicPrefix, ""}, {queuePrefix, topic.QueuePrefix}}
 	rabbitPrefixes = []prefix{{topicPrefix, ""}, {queuePrefix, topic.QueuePrefix},
 		{"/exchange/amq.topic/", ""}, {"/amq/queue/", topic.QueuePrefix}}
-	temporaryPrefixes = []string{"/temp-queue/", "/temp-topic/"}
 )
 
-// Name returns the neutral name of a destination, which is how MQTT would write it.
+// Name returns the neutral name of a destination, which is how MQTT would write it. A temporary
+// destination has one only for its owner: see Peer.Name.
 func (d Dialect) Name(destination string) (string, error) {
 	prefixes := commonPrefixes
 	if d == RabbitMQ {
@@ -46,23 +46,30 @@ func (d Dialect) Name(destination string) (string, error) {
 			continue
 		}
 		if rest == "" {
-			return "", fmt.Errorf("%.100q has no name after its prefix", destination)
+			return "", errNoName(destination)
 		}
 		return p.name + d.swap(rest), nil
 	}
-	for _, p := range temporaryPrefixes {
-		if strings.HasPrefix(destination, p) {
-			return "", fmt.Errorf("%.100q is a temporary destination, and this version has none", destination)
-		}
+	if _, _, found := cutTemporary(destination); found {
+		return "", fmt.Errorf("%.100q is a temporary destination, which only its own connection can name so", destination)
 	}
-	return "", fmt.Errorf("%.100q does not start with %s", destination, topicPrefix)
+	return "", fmt.Errorf("%.100q does not start with /topic/, /queue/, /temp-queue/ or /temp-topic/", destination)
+}
+
+func errNoName(destination string) error {
+	return fmt.Errorf("%.100q has no name after its prefix", destination)
 }
 
 // Filter returns the neutral filter of a destination that may hold the dialect's wildcards.
 func (d Dialect) Filter(destination string) (string, error) {
 	name, err := d.Name(destination)
-	if err != nil || d == Standard {
+	if err != nil || d == Standard || topic.IsTemporary(name) {
 		return name, err
+	}
+	// Swapped like any other name, $share/GROUP/ would start a plain topic that never gets a message.
+	if shared, found := strings.CutPrefix(name, "$share."); found {
+		group, filter, _ := strings.Cut(shared, ".")
+		name = topic.SharePrefix + d.swap(group) + "/" + filter
 	}
 	levels := strings.Split(name, "/")
 	for i, level := range levels {

@@ -19,6 +19,17 @@ type Peer struct {
 	Dialect Dialect
 	// Version is "1.0", "1.1" or "1.2".
 	Version string
+	// Token is in the names of its temporary destinations. It holds only letters and digits, and
+	// is empty if the peer can have none.
+	Token string
+}
+
+// trim returns the value of a header that the gateway acts on.
+func (p *Peer) trim(value string) string {
+	if p.Version == "1.0" {
+		return strings.TrimSpace(value) // its specification writes "name: value"
+	}
+	return value
 }
 
 // send is a SEND frame on its way to being a message.
@@ -33,7 +44,7 @@ type send struct {
 func (p *Peer) FromSTOMP(headers []message.Property, body []byte, nowMs int64) (m *message.Message, persistent bool, err error) {
 	s := send{peer: p, nowMs: nowMs, message: &message.Message{Body: body, Format: message.FormatOpen}}
 	var buffer [10]string
-	converted := buffer[:0]
+	converted, scheduled := buffer[:0], false
 	for _, h := range headers {
 		switch roleOf(h.Name) {
 		case roleConverted:
@@ -44,6 +55,7 @@ func (p *Peer) FromSTOMP(headers []message.Property, body []byte, nowMs int64) (
 		case roleGateway:
 			err = s.addUser(userPrefix+h.Name, h.Value)
 		case roleUser:
+			scheduled = scheduled || isSchedule(h.Name)
 			err = s.addUser(h.Name, h.Value)
 		case roleTransport:
 		}
@@ -53,6 +65,11 @@ func (p *Peer) FromSTOMP(headers []message.Property, body []byte, nowMs int64) (
 	}
 	if !slices.Contains(converted, headerDestination) {
 		return nil, false, errors.New("SEND needs the header destination")
+	}
+	if scheduled {
+		if err := s.schedule(); err != nil {
+			return nil, false, err
+		}
 	}
 	return s.message, s.persistent, s.checkTransformation()
 }
@@ -76,9 +93,7 @@ func (s *send) addUser(name, value string) error {
 
 func (s *send) convert(name, value string) (err error) {
 	m := s.message
-	if s.peer.Version == "1.0" {
-		value = strings.TrimSpace(value) // its specification writes "name: value"
-	}
+	value = s.peer.trim(value)
 	if name == headerCorrelationID {
 		p := s.properties()
 		if p.Correlation, p.CorrelationIsHeader = s.peer.correlationData(value); len(p.Correlation) > maxStringBytes {
@@ -91,7 +106,7 @@ func (s *send) convert(name, value string) (err error) {
 	}
 	switch name {
 	case headerDestination:
-		m.Topic, err = s.peer.Dialect.Name(value)
+		m.Topic, err = s.peer.Name(value)
 	case headerContentType:
 		s.properties().ContentType, s.properties().HasContentType = value, true
 	case headerTransformation:
@@ -118,7 +133,7 @@ func (s *send) setReplyTo(destination string) error {
 	if destination == "" {
 		return nil
 	}
-	name, err := s.peer.Dialect.Name(destination)
+	name, err := s.peer.Name(destination)
 	if err == nil {
 		err = topic.CheckName(name)
 	}

@@ -12,7 +12,7 @@ import (
 
 const nowMs = 1_000_000
 
-var modern = &Peer{Standard, "1.2"}
+var modern = &Peer{Dialect: Standard, Version: "1.2"}
 
 func pairs(texts ...string) (list []message.Property) {
 	for pair := range slices.Chunk(texts, 2) {

@@ -73,7 +73,7 @@ func TestTheSendersWordComesBeforeTheTopicsAndTheContent(t *testing.T) {
 	}
 }
 
-var peers = []*Peer{{Standard, "1.0"}, {Standard, "1.1"}, {Standard, "1.2"}}
+var peers = []*Peer{{Dialect: Standard, Version: "1.0"}, {Dialect: Standard, Version: "1.1"}, modern}
 
 func withCorrelation(data []byte) *message.Message {
 	return &message.Message{Topic: "t", Properties: &message.Properties{Correlation: data}}
