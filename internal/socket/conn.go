@@ -13,6 +13,7 @@ import (
 
 	"pontoon/configs"
 	"pontoon/internal/door"
+	"pontoon/internal/selector"
 )
 
 const (
@@ -60,6 +61,11 @@ func (c *Conn) Listener() *configs.Listener { return c.server.options.Listener }
 // Limits returns the gateway's limits, to any goroutine.
 func (c *Conn) Limits() *configs.Limits { return c.server.options.Limits }
 
+// SelectorLimits returns the gateway's limits on a selector, to any goroutine.
+func (c *Conn) SelectorLimits() selector.Limits {
+	return selector.Limits{MaxBytes: int(c.Limits().MaxSelectorLength), MaxDepth: c.Limits().MaxSelectorDepth}
+}
+
 // Warn starts a rate-limited log line about the connection, on any goroutine.
 func (c *Conn) Warn() *zerolog.Event { return c.describe(c.server.sampled.Warn()) }
 
@@ -74,6 +80,7 @@ func (c *Conn) Attach(hello door.Hello, idleLimit time.Duration) (door.Welcome, 
 	if c.server.isTurnedAway(c) {
 		return door.Welcome{}, door.Refuse(door.Busy, "the listener has its %d connections (max_connections)", c.Listener().MaxConnections)
 	}
+	hello.Listener, hello.Address = c.Listener().Name, c.socket.RemoteAddr().String()
 	hello.MaxDirectBytes = int64(c.Listener().MaxDirectBytes)
 	attachment, welcome, err := c.server.options.Engine.Attach(hello, c)
 	if err == nil {
@@ -178,18 +185,29 @@ func (c *Conn) submit() {
 	}
 }
 
-// await keeps the client's time limit while its pings cannot be seen.
+// await keeps the client's time limit while its pings cannot be seen. The pause may be the gateway's
+// own doing, as when publishes wait for room, so the client is given up only if one write to it has
+// been stuck for the whole limit.
 func (c *Conn) await(pause <-chan struct{}) {
-	var expired <-chan time.Time
-	limit := max(c.idleLimit, minPauseLimit)
-	if c.idleLimit > 0 {
-		expired = time.After(limit)
+	if c.idleLimit == 0 {
+		<-pause
+		return
 	}
-	select {
-	case <-pause:
-	case <-expired:
-		cause := door.Refuse(door.TimedOut, "the client has not read its replies for %v", limit)
-		c.SubmitNow(door.Request{Op: door.OpDetach, Parting: &door.Parting{Cause: cause}})
+	limit := max(c.idleLimit, minPauseLimit)
+	ticker := time.NewTicker(limit)
+	defer ticker.Stop()
+	for {
+		before := c.writer.progress.Load()
+		select {
+		case <-pause:
+			return
+		case <-ticker.C:
+		}
+		if before%2 == 1 && c.writer.progress.Load() == before {
+			cause := door.Refuse(door.TimedOut, "the client has not read its replies for %v", limit)
+			c.SubmitNow(door.Request{Op: door.OpDetach, Parting: &door.Parting{Cause: cause}})
+			return
+		}
 	}
 }
 

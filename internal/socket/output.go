@@ -60,11 +60,13 @@ func (o *Output) flush(tail []byte) {
 		c.limitWrite()
 	}
 	var err error
+	c.writer.progress.Add(1)
 	if tail == nil {
 		_, err = c.socket.Write(head)
 	} else {
 		_, err = (&net.Buffers{head, tail}).WriteTo(c.socket)
 	}
+	c.writer.progress.Add(1)
 	c.writer.broken = err != nil
 }
 

@@ -3,6 +3,7 @@ package socket
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"pontoon/internal/door"
@@ -23,6 +24,9 @@ type writer struct {
 	pending bool
 	pings   int // to send ahead of all waiting events
 	beat    *time.Timer
+
+	// progress counts the starts and ends of writes to the socket, so it is odd during one.
+	progress atomic.Uint32
 
 	// These belong to the goroutine that is running.
 	welcomed bool // the reply to CONNECT has been encoded
