@@ -17,6 +17,7 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/socket"
 	"pontoon/internal/stomp/frame"
+	"pontoon/internal/topic"
 	"pontoon/qos"
 )
 
@@ -35,17 +36,19 @@ type client struct {
 	serverName string
 
 	// CONNECT sets these, before the writer starts.
-	version   frame.Version
-	peer      convert.Peer
-	connected []byte
-	beatEvery time.Duration
+	version     frame.Version
+	incarnation uint32
+	peer        convert.Peer
+	connected   []byte
+	beatEvery   time.Duration
 
 	// The reader's own.
 	parser        frame.Parser
 	id, login     string
-	incarnation   uint32
 	transport     qos.Transport
 	subscriptions map[string]*subscription // by their id
+	temporaries   temporaries
+	transactions  transactions
 	lastConsumer  door.ConsumerID
 	lastTopic     string
 
@@ -106,7 +109,7 @@ func (c *client) connect(f *frame.Frame) error {
 		return err
 	}
 	c.version, c.parser.Version = version, version
-	c.peer = convert.Peer{Dialect: convert.Dialect(listener.Dialect), Version: string(version)}
+	c.peer = convert.Peer{Dialect: convert.Dialect(listener.Dialect), Version: string(version), Token: rand.Text()}
 	c.id, c.login = strings.Clone(c.header(f, "client-id")), strings.Clone(c.header(f, "login"))
 	if c.transport, err = c.chooseTransport(f); err != nil {
 		return err
@@ -120,7 +123,8 @@ func (c *client) connect(f *frame.Frame) error {
 	if expectEvery > 0 {
 		idleLimit = 2*expectEvery + listener.HeartbeatGrace
 	}
-	welcome, err := c.conn.Attach(door.Hello{ClientID: c.id, StopOnRefusal: true}, idleLimit)
+	hello := door.Hello{ClientID: c.id, Protocol: "STOMP " + string(version), Token: c.peer.Token, StopOnRefusal: true}
+	welcome, err := c.conn.Attach(hello, idleLimit)
 	if err != nil {
 		return err
 	}
@@ -129,7 +133,7 @@ func (c *client) connect(f *frame.Frame) error {
 	c.connected = version.Append(nil, &frame.Frame{Command: "CONNECTED", Headers: []frame.Header{
 		{Name: "version", Value: string(version)},
 		{Name: "server", Value: c.serverName},
-		{Name: "session", Value: rand.Text()},
+		{Name: "session", Value: c.peer.Token},
 		{Name: "heart-beat", Value: fmt.Sprintf("%d,%d", c.beatEvery.Milliseconds(), expectEvery.Milliseconds())},
 	}})
 	return nil
@@ -160,6 +164,12 @@ func (c *client) chooseTransport(f *frame.Frame) (qos.Transport, error) {
 		return "", fmt.Errorf("transport %.100q is not direct, guaranteed or auto", transport)
 	}
 	return transport, nil
+}
+
+// alwaysGuaranteed reports whether a destination is Guaranteed on any transport, as a queue is. A
+// temporary queue is not if there is no store, so that request and reply work there too.
+func (c *client) alwaysGuaranteed(name string) bool {
+	return convert.HoldsMessages(name) && (c.hasStore || !topic.IsTemporary(name))
 }
 
 // parseHeartBeat returns how often the client will beat, and how often it wants the gateway to.

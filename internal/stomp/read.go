@@ -11,9 +11,8 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/message"
 	"pontoon/internal/stomp/frame"
+	"pontoon/qos"
 )
-
-var errNoTransactions = errors.New("this version has no transactions")
 
 // Read implements socket.Protocol.
 func (c *client) Read(data []byte) (int, error) {
@@ -41,8 +40,6 @@ func (c *client) handle(f *frame.Frame, receipt string) error {
 		return fmt.Errorf("%s cannot have a body", f.Command)
 	case c.version == "":
 		return c.connect(f)
-	case c.header(f, "transaction") != "":
-		return errNoTransactions
 	}
 	request := door.Request{Reply: receipt != "", Receipt: receipt}
 	var err error
@@ -58,8 +55,12 @@ func (c *client) handle(f *frame.Frame, receipt string) error {
 	case "DISCONNECT":
 		c.conn.Part(door.Parting{}, receipt)
 		return nil
-	case "BEGIN", "COMMIT", "ABORT":
-		err = errNoTransactions
+	case "BEGIN":
+		err = c.begin(f, &request)
+	case "COMMIT":
+		err = c.conclude(f, door.OpCommit, &request)
+	case "ABORT":
+		err = c.conclude(f, door.OpAbort, &request)
 	case "CONNECT", "STOMP":
 		err = errors.New("the client is already connected")
 	default:
@@ -72,10 +73,8 @@ func (c *client) handle(f *frame.Frame, receipt string) error {
 }
 
 func (c *client) send(f *frame.Frame, request *door.Request) error {
-	for _, name := range [...]string{"delay", "AMQ_SCHEDULED_DELAY", "AMQ_SCHEDULED_CRON"} {
-		if when := c.header(f, name); when != "" && when != "0" {
-			return fmt.Errorf("this version has no delayed delivery, which the header %s asks for", name)
-		}
+	if err := c.enlist(f, request); err != nil {
+		return err
 	}
 	m, persistent, err := c.peer.FromSTOMP(f.Headers, bytes.Clone(f.Body), time.Now().UnixMilli())
 	if err != nil {
@@ -84,13 +83,23 @@ func (c *client) send(f *frame.Frame, request *door.Request) error {
 	if m.Topic != c.lastTopic { // messages to one topic share its name, and none keeps its frame alive
 		c.lastTopic = strings.Clone(m.Topic)
 	}
-	m.Topic, m.Publisher, m.Level = c.lastTopic, c.id, c.transport.Send(persistent, request.Reply)
+	transport := c.transport
+	if c.alwaysGuaranteed(m.Topic) {
+		transport = qos.TransportGuaranteed
+	}
+	m.Topic, m.Publisher, m.Level = c.lastTopic, c.id, transport.Send(persistent, request.Reply || request.Transaction != 0)
 	request.Op, request.Message = door.OpPublish, m
+	if p := m.Properties; p != nil && c.peer.Owns(p.ReplyTo) {
+		return c.awaitReplies(p.ReplyTo, request.Receipt)
+	}
 	return nil
 }
 
 // acknowledge takes the id of any version in either header, as clients mix them up.
 func (c *client) acknowledge(f *frame.Frame, request *door.Request) error {
+	if err := c.enlist(f, request); err != nil {
+		return err
+	}
 	own, other := "message-id", "id"
 	if c.version == frame.V12 {
 		own, other = other, own

@@ -22,6 +22,8 @@ func (c *client) Write(out *socket.Output, event *door.Event) {
 	switch {
 	case event.Kind == door.KindDelivery:
 		c.deliver(out, event)
+	case event.Kind == door.KindBrowsed:
+		c.endBrowsing(out, event.Consumer)
 	case event.Op == door.OpAttach:
 		out.Bytes, c.connected = append(out.Bytes, c.connected...), nil
 		if c.beatEvery > 0 {
@@ -62,20 +64,38 @@ func (c *client) Farewell(out *socket.Output, receipt string, cause error) {
 	out.Bytes = cmp.Or(c.version, frame.V10).Append(out.Bytes, &f)
 }
 
-func (c *client) deliver(out *socket.Output, event *door.Event) {
-	if c.latest == nil || c.latest.consumer != event.Consumer {
-		s, _ := c.byConsumer.Load(event.Consumer)
+func (c *client) subscriptionOf(consumer door.ConsumerID) *subscription {
+	if c.latest == nil || c.latest.consumer != consumer {
+		s, _ := c.byConsumer.Load(consumer)
 		c.latest = s.(*subscription)
 	}
-	s, m := c.latest, event.Message
-	b := append(out.Bytes, "MESSAGE\n"...)
+	return c.latest
+}
+
+// startMessage appends the command of a MESSAGE, and the headers that tie it to its subscription.
+func (c *client) startMessage(b []byte, s *subscription, id message.ID) []byte {
+	b = append(b, "MESSAGE\n"...)
 	if s.id != "" {
 		b = c.version.AppendHeader(b, "subscription", s.id)
 	}
 	if s.needsAck && c.version == frame.V12 {
-		b = append(m.ID.Append(append(b, "ack:"...)), ackSeparator...)
+		b = append(id.Append(append(b, "ack:"...)), ackSeparator...)
 		b = append(strconv.AppendUint(b, uint64(s.consumer), 10), '\n')
 	}
+	return b
+}
+
+// endBrowsing tells a browser that it has seen everything. The id is that of no message, so a client
+// that acknowledges every MESSAGE does no harm.
+func (c *client) endBrowsing(out *socket.Output, consumer door.ConsumerID) {
+	s, id := c.subscriptionOf(consumer), message.ID{Incarnation: c.incarnation}
+	b := c.version.AppendHeader(c.startMessage(out.Bytes, s, id), "destination", c.peer.Destination(s.filter))
+	out.Bytes = append(id.Append(append(b, "message-id:"...)), "\nbrowser:end\n\n\x00"...)
+}
+
+func (c *client) deliver(out *socket.Output, event *door.Event) {
+	s, m := c.subscriptionOf(event.Consumer), event.Message
+	b := c.startMessage(out.Bytes, s, m.ID)
 	b = strconv.AppendBool(append(b, "persistent:"...), event.QoS > 0 && m.Level.Persistent())
 	b = strconv.AppendBool(append(b, "\nredelivered:"...), event.Attempt > 1)
 	if event.Attempt > 1 {
@@ -101,7 +121,8 @@ func (c *client) appendShared(dst []byte, m *message.Message, wantsMaps bool) (h
 	if wantsMaps {
 		layout.Variant |= 1 << 15
 	}
-	if encoding, ok := m.Encoded(layout); ok {
+	common := !c.peer.SeesOwnNames(m)
+	if encoding, ok := m.Encoded(layout); ok && common {
 		return append(dst, encoding.Head...), encoding.Body
 	}
 	start := len(dst)
@@ -117,6 +138,8 @@ func (c *client) appendShared(dst []byte, m *message.Message, wantsMaps bool) (h
 	dst = append(dst, '\n')
 	clear(view.Headers)
 	c.headers = view.Headers
-	m.Keep(layout, message.Encoding{Head: dst[start:], Body: view.Body})
+	if common {
+		m.Keep(layout, message.Encoding{Head: dst[start:], Body: view.Body})
+	}
 	return dst, view.Body
 }
