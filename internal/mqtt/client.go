@@ -12,6 +12,8 @@ import (
 	"pontoon/internal/socket"
 )
 
+var protocolNames = map[packet.Version]string{packet.V31: "MQTT 3.1", packet.V311: "MQTT 3.1.1", packet.V5: "MQTT 5.0"}
+
 // client is the wire side of one connection.
 type client struct {
 	conn     *socket.Conn
@@ -73,7 +75,10 @@ func (c *client) connect(raw packet.Raw) error {
 		return packet.Errorf(packet.ImplementationSpecific, "a Maximum Packet Size of %d has no room for the CONNACK", c.encoder.MaxBytes)
 	}
 	session := c.session(p)
-	hello := door.Hello{ClientID: c.id, Session: session, StopOnRefusal: c.decoder.Version != packet.V5}
+	hello := door.Hello{ClientID: c.id, Protocol: protocolNames[c.decoder.Version], Session: session}
+	if c.decoder.Version != packet.V5 { // it has no way to say no to a publish
+		hello.StopOnRefusal, hello.DeadLettersRefusals = true, c.conn.Listener().OnPermanentRefusal == "dead_letter"
+	}
 	// MQTT-3.1.2-22: the limit is one and a half times the keepalive.
 	welcome, err := c.conn.Attach(hello, time.Duration(keepAliveSeconds)*1500*time.Millisecond)
 	if err != nil {
@@ -135,8 +140,7 @@ func (c *client) offer(p *packet.Connect, welcome door.Welcome, keepAliveSeconds
 	block := packet.Block{}.
 		Uint16(packet.ReceiveMaximum, uint16(listener.ReceiveMaximum)).
 		Uint32(packet.MaximumPacketSize, uint32(listener.MaxMessageSize)).
-		Uint16(packet.TopicAliasMaximum, uint16(listener.TopicAliasMaximum)).
-		Byte(packet.SharedAvailable, 0)
+		Uint16(packet.TopicAliasMaximum, uint16(listener.TopicAliasMaximum))
 	if p.ClientID == "" {
 		block = block.Text(packet.AssignedClientID, c.id)
 	}

@@ -2,11 +2,14 @@ package mqtt
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
+	"pontoon/convert"
 	"pontoon/internal/door"
 	"pontoon/internal/message"
 	"pontoon/internal/mqtt/packet"
+	"pontoon/internal/selector"
 	"pontoon/qos"
 )
 
@@ -76,6 +79,7 @@ func (c *client) publish(raw packet.Raw) error {
 	if lifetime := lifetimeMs(&p.Properties); lifetime != 0 {
 		m.ExpiresMs = time.Now().UnixMilli() + lifetime
 	}
+	convert.DelayFromMQTT(m)
 	request := door.Request{Op: door.OpPublish, Reply: p.QoS > 0, PacketID: door.PacketID(p.ID), Message: m}
 	if p.QoS == 2 {
 		request.Op = door.OpPublishOnce
@@ -160,15 +164,31 @@ func (c *client) subscribe(raw packet.Raw) error {
 	if raw.Type == packet.TypeUnsubscribe {
 		request.Op = door.OpUnsubscribe
 	} else if p.Properties.Message != nil {
-		for _, property := range p.Properties.Message.User {
-			if property.Name == "selector" {
-				// To ignore it would deliver what the client has asked not to get.
-				return packet.Errorf(packet.ImplementationSpecific, "this version has no selectors")
-			}
+		parsed, refusal := c.parseSelector(p.Properties.Message.User)
+		for i := range request.Subscriptions {
+			request.Subscriptions[i].Selector, request.Subscriptions[i].Refusal = parsed, refusal
 		}
 	}
 	c.conn.Queue(request)
 	return nil
+}
+
+// parseSelector returns the selector among the user properties of a SUBSCRIBE, if there is one.
+func (c *client) parseSelector(properties []message.Property) (*selector.Selector, error) {
+	isSelector := func(p message.Property) bool { return p.Name == "selector" }
+	i := slices.IndexFunc(properties, isSelector)
+	if i < 0 {
+		return nil, nil
+	}
+	if slices.ContainsFunc(properties[i+1:], isSelector) {
+		// To ignore one would deliver what the client has asked not to get.
+		return nil, door.Refuse(door.Invalid, "a SUBSCRIBE has at most one user property selector: join them with AND")
+	}
+	parsed, err := selector.Parse(properties[i].Value, c.conn.SelectorLimits())
+	if err != nil {
+		return nil, door.Refuse(door.Invalid, "user property selector: %v", err)
+	}
+	return parsed, nil
 }
 
 func (c *client) disconnect(raw packet.Raw) error {

@@ -104,16 +104,17 @@ type codes struct{ connect, publish, subscribe, disconnect packet.Code }
 func same(code packet.Code) codes { return codes{code, code, code, code} }
 
 var refusalCodes = map[door.Cause]codes{
-	door.Full:         same(packet.QuotaExceeded),
-	door.BadTopic:     {packet.TopicNameInvalid, packet.TopicNameInvalid, packet.TopicFilterInvalid, packet.TopicNameInvalid},
-	door.NeedsStore:   {packet.QoSNotSupported, packet.ImplementationSpecific, packet.ImplementationSpecific, packet.QoSNotSupported},
-	door.Unsupported:  same(packet.ImplementationSpecific),
-	door.NoGroups:     {subscribe: packet.SharedNotSupported},
-	door.Unavailable:  {connect: packet.ServerUnavailable, disconnect: packet.UnspecifiedError},
-	door.Busy:         {connect: packet.ServerBusy, disconnect: packet.ServerBusy},
-	door.ShuttingDown: {connect: packet.ServerUnavailable, disconnect: packet.ServerShuttingDown},
-	door.TakenOver:    {connect: packet.UnspecifiedError, disconnect: packet.SessionTakenOver},
-	door.TimedOut:     {connect: packet.UnspecifiedError, disconnect: packet.KeepAliveTimeout},
+	door.Full:          same(packet.QuotaExceeded),
+	door.BadTopic:      {packet.TopicNameInvalid, packet.TopicNameInvalid, packet.TopicFilterInvalid, packet.TopicNameInvalid},
+	door.NeedsStore:    {packet.QoSNotSupported, packet.ImplementationSpecific, packet.ImplementationSpecific, packet.QoSNotSupported},
+	door.Invalid:       same(packet.ImplementationSpecific),
+	door.NoSubscribers: same(packet.ImplementationSpecific),
+	door.Removed:       {disconnect: packet.AdministrativeAction},
+	door.Unavailable:   {connect: packet.ServerUnavailable, disconnect: packet.UnspecifiedError},
+	door.Busy:          {connect: packet.ServerBusy, disconnect: packet.ServerBusy},
+	door.ShuttingDown:  {connect: packet.ServerUnavailable, disconnect: packet.ServerShuttingDown},
+	door.TakenOver:     {connect: packet.UnspecifiedError, disconnect: packet.SessionTakenOver},
+	door.TimedOut:      {connect: packet.UnspecifiedError, disconnect: packet.KeepAliveTimeout},
 }
 
 // codesOf never returns success, whatever the error.

@@ -83,8 +83,8 @@ const (
 	TopicAliasInvalid      Code = 0x94
 	PacketTooLarge         Code = 0x95
 	QuotaExceeded          Code = 0x97
+	AdministrativeAction   Code = 0x98
 	QoSNotSupported        Code = 0x9B
-	SharedNotSupported     Code = 0x9E
 )
 
 // Failed reports whether the code is an error.
