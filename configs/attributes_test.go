@@ -84,6 +84,44 @@ func TestBadTopicEntriesAreExplained(t *testing.T) {
 	}
 }
 
+func TestDeliveryAttributesAreRead(t *testing.T) {
+	config := mustLoad(t, `
+topics:
+  - {topic: a, pmsgdlv: ALL, npmsgdlv: AllAvail, usedlq: no, max_messages_behavior: discard_old, send_timeout: 2s,
+     redelivery_limit: Unlimited, expiration_policy: redirect, dedup_window: 0s, no_subscribers: refuse,
+     strict_order: yes, auto_create: no}
+  - {topic: a/b, redelivery_limit: 0}
+`, Source{})
+	want := builtInAttributes
+	want.PMsgDlv, want.NPMsgDlv, want.UseDLQ, want.MaxMessagesBehavior = "all", "allavail", false, "discard_old"
+	want.SendTimeout, want.RedeliveryLimit, want.ExpirationPolicy, want.DedupWindow = 2*time.Second, Unlimited, "redirect", 0
+	want.NoSubscribers, want.StrictOrder, want.AutoCreate = "refuse", true, false
+	wantEqual(t, config.AttributesFor("a") == want, true)
+	want.RedeliveryLimit = 0
+	wantEqual(t, config.AttributesFor("a/b"), want)
+}
+
+func TestEveryAttributeTakesAsParent(t *testing.T) {
+	text := "topics:\n  - {topic: '#', extract: {a: topic.1}, error_destination: /queue/e, usedlq: no}\nqueues:\n  - name: q\n"
+	for _, field := range attributeSchema.Fields {
+		text += "    " + field.Key + ": asparent\n"
+	}
+	config := mustLoad(t, text, Source{})
+	want := config.AttributesFor("#")
+	want.IdleExpiry = 0
+	wantEqual(t, config.AttributesFor("$queue/q") == want, true)
+}
+
+func TestBadAttributesAreExplained(t *testing.T) {
+	wantEachProblem(t, map[string]string{
+		"topics: [{topic: a, redelivery_limit: -1}]":        `topics[0].redelivery_limit: "-1" is negative; the least is 0, or unlimited`,
+		"topics: [{topic: a, redelivery_limit: never}]":     `topics[0].redelivery_limit: "never" is not a whole number…, or unlimited`,
+		"topics: [{topic: a, npmsgdlv: ''}]":                `topics[0].npmsgdlv: "" is not all, alldur, allavail or asparent`,
+		"topics: [{topic: a, no_subscribers: dead-letter}]": "topics[0].no_subscribers: …did you mean dead_letter?",
+		"topics: [{topic: a, idle_expiry: 1h}]":             "topics[0].idle_expiry: concerns queues, not topics; write it on an entry of queues…",
+	})
+}
+
 // namesUpTo returns every name over a, b and x with at most depth levels.
 func namesUpTo(depth int) [][]string {
 	names := [][]string{nil}

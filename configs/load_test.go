@@ -45,6 +45,17 @@ func wantProblems(t *testing.T, err error, want ...string) {
 	}
 }
 
+// wantEachProblem checks that each one-line file has just the problem given for it.
+func wantEachProblem(t *testing.T, problems map[string]string) {
+	t.Helper()
+	for text, want := range problems {
+		t.Run(text, func(t *testing.T) {
+			_, err := loadText(t, text, Source{})
+			wantProblems(t, err, "p.yaml:1: "+want)
+		})
+	}
+}
+
 func matchesElided(line, want string) bool {
 	parts := strings.Split(want, "…")
 	rest, ok := strings.CutPrefix(line, parts[0])

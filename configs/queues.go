@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -13,9 +14,8 @@ import (
 func (q Queue) IsPattern() bool { return topic.HasWildcard(q.Name) }
 
 func checkQueuePattern(name string) error {
-	if _, prefixed := cutQueue(name); prefixed {
-		// The name is not repeated, since it may have come from a reference.
-		return fmt.Errorf("has a prefix; write only the name, as in orders for %sorders", writtenQueue)
+	if bare, prefixed := cutQueue(name); prefixed {
+		return fmt.Errorf("has a prefix; write only the name, as in %s", schema.Quote(cmp.Or(bare, "orders")))
 	}
 	return checkQueueFilter(name)
 }

@@ -9,8 +9,12 @@ import (
 	"pontoon/internal/topic"
 )
 
-// checkIdentifier guards a name that both protocols must be able to carry.
+// checkIdentifier guards a name that both protocols must be able to carry. An empty one, which a
+// reference can give, would quietly change the kind of a subscription or widen a rule.
 func checkIdentifier(text string) error {
+	if text == "" {
+		return errors.New("is empty; give a value or remove the key")
+	}
 	if len(text) > topic.MaxBytes {
 		return fmt.Errorf("is longer than %d bytes", topic.MaxBytes)
 	}

@@ -66,31 +66,33 @@ listeners:
 
 func TestMalformedFilesNameTheLineAndCause(t *testing.T) {
 	for name, test := range map[string]struct{ text, want string }{
-		"tab":                 {"log:\n\tlevel: info\n", "2: not valid YAML…indent with spaces, not tabs"},
-		"tab in a block":      {"log:\n  level: info\n\tformat: json\n", "3: not valid YAML…indent with spaces, not tabs"},
-		"uneven indentation":  {"store: {}\nlog:\n    level: info\n  format: json\nauth: {}\n", "4: not valid YAML…indentation…"},
-		"open quote":          {"store: \"a\nlog:\n  level: info\n", "1: not valid YAML…quotes…"},
-		"missing comma":       {"log: {\n  level: 'info'\n  format: json\n}\nauth: {}", "2: not valid YAML…"},
-		"unknown anchor":      {"log:\n  level: *x\nauth: {}\n", "2: not valid YAML (unknown anchor…"},
-		"equals sign":         {"log:\n  level: info\n  format = json\n", "3: not valid YAML…write key: value…"},
-		"no-break space":      {"log:\n  level:\u00a0info\n  format: json\n", "2: not valid YAML…no-break space…"},
-		"Markdown fence":      {"```yaml\nlog: {}\n```\n", "1: not valid YAML…Markdown fence…"},
-		"bare IPv6":           {"admin:\n  address: [::1]:80\n", "2: not valid YAML…quote an IPv6 address…"},
-		"Windows path":        {"store:\n  dir: \"C:\\data\"\n", "2: not valid YAML…single quotes…"},
-		"bare reference":      {"log: {}\nstore: {dir: ${env:D}}\n", "2: not valid YAML…quote a value that holds ${...}…"},
-		"bare hash in braces": {"topics:\n  - {topic: #}\nlog: {}\n", `2: not valid YAML…quote it: "#"`},
-		"bare hash":           {"topics:\n  - topic: #\n", `2: topics[0].topic: has no value…quote it: "#"`},
-		"Latin-1":             {"log: {}\n# gr\xf6\xdfe\n", "2: this line is not UTF-8…"},
-		"binary":              {"\x7fELF\x02\x01", "1: this line holds the control character U+007F…"},
-		"lines of UTF-16":     {inUTF16(binary.LittleEndian, "\uFEFFlog:\r\n  x: 1\r\n"), "2: log.x: unknown key…"},
-		"two documents":       {"log: {}\n---\nauth: {}\n", "3: a second YAML document starts here…"},
-		"a list as root":      {"- a\n", "1: the file must hold keys and values…not a list"},
-		"value as section":    {"log: debug\n", `1: log: must hold keys and values…not "debug"`},
-		"section as list":     {"listeners:\n  protocol: mqtt\n", "1: listeners: must be a list…"},
-		"empty entry":         {"topics:\n  -\n", "2: topics[0]: must hold keys and values…not nothing"},
-		"list as key":         {"log:\n  [a]: 1\n", "2: log: a key must be a name, not a list"},
-		"merge of a value":    {"log:\n  <<: 1\n", "2: log.<<: can merge only keys and values…"},
-		"repeated section":    {"log: {}\nauth: {}\nlog: {}\n", "3: log: repeated key; it is first on line 1"},
+		"tab":                  {"log:\n\tlevel: info\n", "2: not valid YAML…indent with spaces, not tabs"},
+		"tab in a block":       {"log:\n  level: info\n\tformat: json\n", "3: not valid YAML…indent with spaces, not tabs"},
+		"uneven indentation":   {"store: {}\nlog:\n    level: info\n  format: json\nauth: {}\n", "4: not valid YAML…indentation…"},
+		"open quote":           {"store: \"a\nlog:\n  level: info\n", "1: not valid YAML…quotes…"},
+		"missing comma":        {"log: {\n  level: 'info'\n  format: json\n}\nauth: {}", "2: not valid YAML…"},
+		"unknown anchor":       {"log:\n  level: *x\nauth: {}\n", "2: not valid YAML (unknown anchor…"},
+		"equals sign":          {"log:\n  level: info\n  format = json\n", "3: not valid YAML…write key: value…"},
+		"no-break space":       {"log:\n  level:\u00a0info\n  format: json\n", "2: not valid YAML…no-break space…"},
+		"Markdown fence":       {"```yaml\nlog: {}\n```\n", "1: not valid YAML…Markdown fence…"},
+		"bare IPv6":            {"admin:\n  address: [::1]:80\n", "2: not valid YAML…quote an IPv6 address…"},
+		"Windows path":         {"store:\n  dir: \"C:\\data\"\n", "2: not valid YAML…single quotes…"},
+		"bare reference":       {"log: {}\nstore: {dir: ${env:D}}\n", "2: not valid YAML…quote a value that holds ${...}…"},
+		"bare hash in braces":  {"topics:\n  - {topic: #}\nlog: {}\n", `2: not valid YAML…quote it: "#"`},
+		"bare hash":            {"topics:\n  - topic: #\n", `2: topics[0].topic: has no value…quote it: "#"`},
+		"bare hash in a list":  {"queues:\n  - name: a\n    topics: [a, #]\nlog: {}\n", `3: not valid YAML…quote it: "#"`},
+		"bare hash as an item": {"queues:\n  - name: a\n    topics:\n      - #\n", `4: queues[0].topics[0]: has no value…quote it: "#"`},
+		"Latin-1":              {"log: {}\n# gr\xf6\xdfe\n", "2: this line is not UTF-8…"},
+		"binary":               {"\x7fELF\x02\x01", "1: this line holds the control character U+007F…"},
+		"lines of UTF-16":      {inUTF16(binary.LittleEndian, "\uFEFFlog:\r\n  x: 1\r\n"), "2: log.x: unknown key…"},
+		"two documents":        {"log: {}\n---\nauth: {}\n", "3: a second YAML document starts here…"},
+		"a list as root":       {"- a\n", "1: the file must hold keys and values…not a list"},
+		"value as section":     {"log: debug\n", `1: log: must hold keys and values…not "debug"`},
+		"section as list":      {"listeners:\n  protocol: mqtt\n", "1: listeners: must be a list…"},
+		"empty entry":          {"topics:\n  -\n", "2: topics[0]: must hold keys and values…not nothing"},
+		"list as key":          {"log:\n  [a]: 1\n", "2: log: a key must be a name, not a list"},
+		"merge of a value":     {"log:\n  <<: 1\n", "2: log.<<: can merge only keys and values…"},
+		"repeated section":     {"log: {}\nauth: {}\nlog: {}\n", "3: log: repeated key; it is first on line 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := loadText(t, test.text, Source{})
@@ -132,6 +134,7 @@ func FuzzLoad(f *testing.F) {
 		"", "&a {<<: *a}", "log: &a [*a]", "topics: &a [*a]", "a: b\n---\n- c", "topics:\n- topic: #", "\xff\xfel\x00:\x00",
 		"store: {dir: \"${env:A}$${\", cache: 1.5 GB}", "listeners: [{protocol: mqtt, address: '[fe80::1%lo]:0'}]",
 		"? [a]\n: !!binary x\n", "log:\u2028  level:\u2028", "limits: {drain_timeout: 1d12h}",
+		everySection, "queues: [{name: a, topics: &a [*a], extract: &b {<<: *b, c: *b}}]", "admin: {token: *a}",
 	} {
 		f.Add(text, "STORE__=1", "")
 	}
@@ -147,6 +150,7 @@ func FuzzLoad(f *testing.F) {
 		config, err := Load(Source{File: path, Environ: []string{"A=a", "PONTOON_" + variable}, Bind: bind})
 		if err == nil {
 			config.AttributesFor(variable)
+			config.ExplainAttributes("$queue/" + variable)
 			return
 		}
 		for line := range strings.SplitSeq(err.Error(), "\n") {
