@@ -44,7 +44,9 @@ func Start(config *configs.Config, log zerolog.Logger) (*Gateway, error) {
 		return nil, err
 	}
 	// Health passes during recovery. Clients that come meanwhile wait in the accept queue.
-	g.admin = admin.Serve(adminListener, g.member.notReady, log)
+	g.admin = admin.Serve(adminListener, admin.Options{
+		NotReady: g.member.notReady, Engine: g.member.manager, Access: adminAccess(config.Admin, adminListener.Addr()), Log: log,
+	})
 	if err := g.member.start(); err != nil {
 		closeAll(listeners)
 		_ = g.admin.Close() // the first error is the one to act on
@@ -95,6 +97,13 @@ func listen(address, what string) (net.Listener, error) {
 		err = cause.Err
 	}
 	return nil, fmt.Errorf("%s cannot listen on %s: %w; free the port, or set another address in the config", what, address, err)
+}
+
+// adminAccess goes by the address that was bound, since a name may resolve to any.
+func adminAccess(settings configs.Admin, bound net.Addr) admin.Access {
+	host, _, _ := net.SplitHostPort(settings.Address) // it has been listened on
+	tcp, isTCP := bound.(*net.TCPAddr)
+	return admin.Access{Token: settings.Token, ReadToken: settings.ReadToken, Loopback: isTCP && tcp.IP.IsLoopback(), Host: host}
 }
 
 func closeAll(listeners []net.Listener) {

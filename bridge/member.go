@@ -15,6 +15,7 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/journal/embedded"
+	"pontoon/internal/manage"
 	"pontoon/routing"
 )
 
@@ -54,6 +55,14 @@ func (m *member) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 		return engine.Attach(hello, watcher)
 	}
 	return nil, door.Welcome{}, errRecovering
+}
+
+// manager returns nil while there is no engine.
+func (m *member) manager() manage.Engine {
+	if engine := m.engine.Load(); engine != nil {
+		return engine.Manager()
+	}
+	return nil
 }
 
 func (m *member) notReady() error {

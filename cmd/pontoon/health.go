@@ -4,58 +4,37 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"pontoon/configs"
 )
 
 const healthTimeout = 5 * time.Second
 
 func healthCommand() *cobra.Command {
-	source := newSource()
-	var adminURL string
+	var port adminPort
 	var ready bool
 	command := &cobra.Command{
 		Use:     "health",
 		Short:   "Ask a gateway whether it is alive, and exit with 1 if it is not",
 		Example: "  pontoon health --ready --admin http://127.0.0.1:8161",
 		Args:    arguments(0),
-		RunE: func(*cobra.Command, []string) (err error) {
-			if adminURL == "" {
-				if adminURL, err = configuredAdmin(source); err != nil {
-					return err
-				}
-			}
-			if !strings.Contains(adminURL, "://") {
-				adminURL = "http://" + adminURL
+		RunE: func(*cobra.Command, []string) error {
+			base, err := port.baseURL()
+			if err != nil {
+				return err
 			}
 			if ready {
-				return probe(strings.TrimSuffix(adminURL, "/") + "/readyz")
+				return probe(base + "/readyz")
 			}
-			return probe(strings.TrimSuffix(adminURL, "/") + "/healthz")
+			return probe(base + "/healthz")
 		},
 	}
-	addConfigFlag(command, source)
-	command.Flags().StringVar(&adminURL, "admin", "", "`URL` of the admin port (default: admin.address of the configuration)")
+	port.addFlags(command)
 	command.Flags().BoolVar(&ready, "ready", false, "ask whether it is ready for clients")
 	return command
-}
-
-func configuredAdmin(source *configs.Source) (string, error) {
-	config, err := loadForTool(source)
-	if err != nil {
-		return "", err
-	}
-	host, port, err := net.SplitHostPort(config.Admin.Address)
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	return net.JoinHostPort(host, port), err
 }
 
 func probe(url string) error {

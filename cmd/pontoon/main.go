@@ -16,16 +16,7 @@ import (
 )
 
 func main() {
-	root := &cobra.Command{
-		Use:           "pontoon",
-		Short:         "A gateway between MQTT devices and JMS applications",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.AddCommand(serveCommand(), checkCommand(), pubCommand(), subCommand(), healthCommand(), storeCommand(), versionCommand())
-	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
-	})
+	root := rootCommand()
 	// `docker run IMAGE --flag` replaces the image's command, so a bare flag there is one of serve's.
 	if args := os.Args[1:]; inImage() && len(args) > 0 && strings.HasPrefix(args[0], "--") && args[0] != "--help" {
 		root.SetArgs(append([]string{"serve"}, args...))
@@ -34,6 +25,21 @@ func main() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "pontoon",
+		Short:         "A gateway between MQTT devices and JMS applications",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(serveCommand(), checkCommand(), pubCommand(), subCommand(), healthCommand(), storeCommand(), versionCommand(),
+		subsCommand(), queuesCommand(), clientsCommand(), dlqCommand(), explainCommand())
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+	})
+	return root
 }
 
 // arguments checks that a command has exactly the arguments in its usage line.

@@ -4,10 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
@@ -21,6 +18,21 @@ func addClientFlags(command *cobra.Command, options *client.Options, clientIDUse
 	command.Flags().StringVar(&options.ClientID, "client-id", "", clientIDUse)
 }
 
+func addHeaderFlag(command *cobra.Command, headers *[]string) {
+	command.Flags().StringArrayVarP(headers, "header", "H", nil, "a header or user property, as `name=value`; may be repeated")
+}
+
+func parseHeaders(flags []string) (headers []message.Property, err error) {
+	for _, header := range flags {
+		name, value, found := strings.Cut(header, "=")
+		if !found {
+			return nil, fmt.Errorf("the header %q is not name=value", header)
+		}
+		headers = append(headers, message.Property{Name: name, Value: value})
+	}
+	return headers, nil
+}
+
 func pubCommand() *cobra.Command {
 	var options client.Options
 	var m client.Message
@@ -29,16 +41,13 @@ func pubCommand() *cobra.Command {
 		Use:   "pub URL DEST BODY",
 		Short: "Publish one message over MQTT 5 or STOMP; a BODY of - is standard input",
 		Example: "  pontoon pub mqtt://127.0.0.1:1883 plant/1/temp '{\"celsius\": 21}'\n" +
-			"  pontoon pub stomp://127.0.0.1:61613 /topic/plant/1/valve open -H operator=night-shift",
+			"  pontoon pub stomp://127.0.0.1:61613 /topic/plant/1/valve open -H operator=night-shift\n" +
+			"  pontoon pub stomp://127.0.0.1:61613 /queue/orders '{\"item\": 7}'",
 		Args: arguments(3),
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			options.URL, m.Destination, m.Body = args[0], args[1], []byte(args[2])
-			for _, header := range headers {
-				name, value, found := strings.Cut(header, "=")
-				if !found {
-					return fmt.Errorf("the header %q is not name=value", header)
-				}
-				m.Headers = append(m.Headers, message.Property{Name: name, Value: value})
+			if m.Headers, err = parseHeaders(headers); err != nil {
+				return err
 			}
 			if args[2] == "-" {
 				if m.Body, err = io.ReadAll(os.Stdin); err != nil {
@@ -58,7 +67,7 @@ func pubCommand() *cobra.Command {
 	addClientFlags(command, &options, "client `id`")
 	command.Flags().BoolVarP(&m.Retain, "retain", "r", false, "make it the topic's retained message; an empty body clears that")
 	command.Flags().StringVar(&m.ContentType, "content-type", "", "the body's media `type`")
-	command.Flags().StringArrayVarP(&headers, "header", "H", nil, "a header or user property, as `name=value`; may be repeated")
+	addHeaderFlag(command, &headers)
 	return command
 }
 
@@ -70,10 +79,12 @@ func subCommand() *cobra.Command {
 		Use:   "sub URL DEST",
 		Short: "Subscribe over MQTT 5 or STOMP, and print each message's body on a line",
 		Example: "  pontoon sub stomp://127.0.0.1:61613 '/topic/plant/#' --verbose\n" +
-			"  pontoon sub mqtt://127.0.0.1:1883 'plant/+/valve' --client-id valves --count 10",
+			"  pontoon sub mqtt://127.0.0.1:1883 'plant/+/valve' --client-id valves --count 10\n" +
+			"  pontoon sub stomp://127.0.0.1:61613 /queue/orders --selector 'body.item > 5' --count 1",
 		Args: arguments(2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			options.URL = args[0]
+			options.TakeOnly(count, args[1])
 			ctx, stop := untilStopped()
 			defer stop()
 			c, err := client.Dial(ctx, options, true)
@@ -92,6 +103,7 @@ func subCommand() *cobra.Command {
 		},
 	}
 	addClientFlags(command, &options, "client `id`, which makes the subscription durable")
+	command.Flags().StringVar(&options.Selector, "selector", "", "take only the messages that this JMS `selector` matches")
 	command.Flags().UintVarP(&count, "count", "n", 0, "exit after this many messages")
 	command.Flags().BoolVarP(&verbose, "verbose", "v", false, "print each message's destination and headers too")
 	return command
@@ -116,12 +128,4 @@ func format(m client.Message, verbose, terminal bool) string {
 		return text.String() + printable(string(m.Body), "\t\n") + "\n"
 	}
 	return text.String() + string(m.Body) + "\n"
-}
-
-// printable quotes text that could otherwise drive a terminal, or pass for another line.
-func printable(text, allowed string) string {
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune(allowed, r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

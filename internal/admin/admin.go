@@ -1,57 +1,77 @@
-// Package admin serves the HTTP port for operators.
+// Package admin serves the HTTP port for operators: the health checks, and a JSON API over an engine.
 package admin
 
 import (
-	"fmt"
+	"context"
 	"log"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"pontoon/internal/manage"
 )
 
 const (
-	requestTimeout = 10 * time.Second
-	maxHeaderBytes = 16 << 10
+	// transferTimeout bounds the reading of a request and the writing of a reply, but not the work between.
+	transferTimeout = 10 * time.Second
+	maxHeaderBytes  = 16 << 10
 )
+
+// Options say what an admin port serves, and to whom.
+type Options struct {
+	// NotReady returns why the gateway is not ready.
+	NotReady func() error
+	// Engine is asked for each request, and returns nil while there is none.
+	Engine func() manage.Engine
+	Access Access
+	Log    zerolog.Logger
+}
 
 // Server is a running admin port.
 type Server struct {
-	http *http.Server
-	done chan struct{}
+	http   *http.Server
+	cancel context.CancelFunc
+	done   chan struct{}
+	// serving is read-locked by each request, so that Close can wait for them.
+	serving sync.RWMutex
 }
 
-// Serve answers on a listener, which it then owns. notReady returns why the gateway is not ready.
-func Serve(listener net.Listener, notReady func() error, logger zerolog.Logger) *Server {
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answer(w, nil) })
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answer(w, notReady()) })
-	s := &Server{done: make(chan struct{}), http: &http.Server{
-		Handler:        routes,
-		ReadTimeout:    requestTimeout,
-		WriteTimeout:   requestTimeout,
+// Serve answers on a listener, which it then owns.
+func Serve(listener net.Listener, options Options) *Server {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{cancel: cancel, done: make(chan struct{})}
+	handler := NewHandler(options)
+	s.http = &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			s.serving.RLock()
+			defer s.serving.RUnlock()
+			if ctx.Err() != nil {
+				panic(http.ErrAbortHandler) // to return would answer 200
+			}
+			handler.ServeHTTP(w, r)
+		}),
+		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ReadTimeout:    transferTimeout,
+		WriteTimeout:   transferTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       log.New(logger, "", 0),
-	}}
+		ErrorLog:       log.New(options.Log, "", 0),
+	}
 	go func() {
 		defer close(s.done)
-		logger.Debug().AnErr("reason", s.http.Serve(listener)).Msg("the admin port closed")
+		options.Log.Debug().AnErr("reason", s.http.Serve(listener)).Msg("the admin port closed")
 	}()
 	return s
 }
 
-func answer(w http.ResponseWriter, problem error) {
-	if problem != nil {
-		http.Error(w, problem.Error(), http.StatusServiceUnavailable)
-		return
-	}
-	_, _ = fmt.Fprintln(w, "ok") // a client that has gone needs no answer
-}
-
-// Close stops the server and waits for it.
+// Close stops the server, cancels its requests and waits for them.
 func (s *Server) Close() error {
 	err := s.http.Close()
+	s.cancel()
+	s.serving.Lock()
+	defer s.serving.Unlock()
 	<-s.done
 	return err
 }

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strings"
 	"time"
 
 	"pontoon/internal/message"
+	"pontoon/internal/topic"
 )
 
 const (
@@ -18,6 +20,7 @@ const (
 	answerTimeout = 30 * time.Second
 	// farewellTimeout bounds the wait for a server to see a client off.
 	farewellTimeout = 5 * time.Second
+	maxWindow       = 1000
 )
 
 var errConnection = errors.New("the connection failed")
@@ -29,6 +32,21 @@ type Options struct {
 	ClientID string
 	// QoS 0 is Direct. On STOMP, 1 and 2 are Guaranteed and persistent.
 	QoS uint8
+	// Selector, if set, is the JMS selector of a subscription.
+	Selector string
+
+	// window, if set, is the most messages that the server may send ahead of their acknowledgement.
+	window uint16
+}
+
+// TakeOnly prepares for a subscriber that leaves after count messages. A queue or a shared group must
+// get back what it has sent beyond those, which it does only at QoS 1: at 0 they are gone once sent,
+// and at 2 they are bound to the session.
+func (o *Options) TakeOnly(count uint, destination string) {
+	name := strings.TrimPrefix(mqttName(destination), topicPrefix)
+	if count > 0 && o.QoS <= 2 && (topic.IsQueue(name) || topic.IsShared(name)) {
+		o.QoS, o.window = 1, uint16(min(count, maxWindow))
+	}
 }
 
 // Message is what is sent or received.

@@ -20,9 +20,10 @@ import (
 const keepAliveSeconds = 30
 
 type mqttClient struct {
-	paho *paho.Client
-	conn net.Conn
-	qos  uint8
+	paho     *paho.Client
+	conn     net.Conn
+	qos      uint8
+	selector string
 	// closed has the cause once the server or the network has ended the connection.
 	closed context.Context
 	// ended has the cause once the connection is over, or is of no more use.
@@ -67,7 +68,7 @@ func (session) Ack(*packets.Publish) error { return nil }
 
 func connectMQTT(ctx context.Context, conn net.Conn, address *url.URL, options Options, durable bool) (Client, error) {
 	closed, closeWith := context.WithCancelCause(context.Background())
-	c := &mqttClient{conn: packets.NewThreadSafeConn(conn), qos: options.QoS, closed: closed, subscribed: make(chan struct{})}
+	c := &mqttClient{conn: packets.NewThreadSafeConn(conn), qos: options.QoS, selector: options.Selector, closed: closed, subscribed: make(chan struct{})}
 	s := session{state.NewInMemory(), c}
 	c.ended, c.end = context.WithCancelCause(closed)
 	c.paho = paho.NewClient(paho.ClientConfig{
@@ -81,8 +82,12 @@ func connectMQTT(ctx context.Context, conn net.Conn, address *url.URL, options O
 		},
 	})
 	connect := &paho.Connect{ClientID: options.ClientID, CleanStart: !durable, KeepAlive: keepAliveSeconds}
+	connect.Properties = &paho.ConnectProperties{RequestProblemInfo: true}
 	if durable {
-		connect.Properties = &paho.ConnectProperties{SessionExpiryInterval: new(uint32(math.MaxUint32)), RequestProblemInfo: true}
+		connect.Properties.SessionExpiryInterval = new(uint32(math.MaxUint32))
+	}
+	if options.window > 0 {
+		connect.Properties.ReceiveMaximum = &options.window
 	}
 	if address.User != nil {
 		password, hasPassword := address.User.Password()
@@ -126,7 +131,7 @@ func (c *mqttClient) request(ctx context.Context) (context.Context, func(error) 
 }
 
 func (c *mqttClient) Publish(ctx context.Context, m Message) error {
-	publish := &paho.Publish{Topic: m.Destination, QoS: c.qos, Retain: m.Retain, Payload: m.Body,
+	publish := &paho.Publish{Topic: mqttName(m.Destination), QoS: c.qos, Retain: m.Retain, Payload: m.Body,
 		Properties: &paho.PublishProperties{ContentType: m.ContentType}}
 	for _, h := range m.Headers {
 		publish.Properties.User.Add(h.Name, h.Value)
@@ -178,7 +183,11 @@ func (c *mqttClient) disconnect() error {
 
 func (c *mqttClient) subscribe(ctx context.Context, filter string) error {
 	ctx, explain := c.request(ctx)
-	ack, err := c.paho.Subscribe(ctx, &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: filter, QoS: c.qos, RetainHandling: 1}}})
+	request := &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: mqttName(filter), QoS: c.qos, RetainHandling: 1}}}
+	if c.selector != "" {
+		request.Properties = &paho.SubscribeProperties{User: paho.UserProperties{{Key: "selector", Value: c.selector}}}
+	}
+	ack, err := c.paho.Subscribe(ctx, request)
 	if err = explain(err); ack != nil && len(ack.Reasons) == 1 && ack.Reasons[0] >= 0x80 {
 		return refusal("refused the subscription", ack.Reasons[0], reasonOf(ack.Properties, func(p *paho.SubackProperties) string { return p.ReasonString }))
 	}

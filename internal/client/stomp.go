@@ -97,17 +97,9 @@ func (c *stompClient) call(ctx context.Context, answer string, request *frame.Fr
 	}
 }
 
-// destination lets a topic be written as on MQTT.
-func destination(name string) string {
-	if strings.HasPrefix(name, "/") {
-		return name
-	}
-	return "/topic/" + name
-}
-
 func (c *stompClient) Publish(ctx context.Context, m Message) error {
 	f := &frame.Frame{Command: "SEND", Body: m.Body, Headers: headers(
-		"destination", destination(m.Destination), "content-length", strconv.Itoa(len(m.Body)), "content-type", m.ContentType)}
+		"destination", stompDestination(m.Destination), "content-length", strconv.Itoa(len(m.Body)), "content-type", m.ContentType)}
 	if m.Retain {
 		f.Headers = append(f.Headers, headers("retain", "true")...)
 	}
@@ -128,11 +120,15 @@ func (c *stompClient) disconnect(ctx context.Context) error {
 }
 
 func (c *stompClient) Subscribe(ctx context.Context, name string, ready func(), handle func(Message) (bool, error)) error {
-	request := &frame.Frame{Command: "SUBSCRIBE", Headers: headers("id", "1", "destination", destination(name), "receipt", "subscribed")}
+	request := &frame.Frame{Command: "SUBSCRIBE", Headers: headers(
+		"id", "1", "destination", stompDestination(name), "receipt", "subscribed", "selector", c.options.Selector)}
+	if c.options.window > 0 {
+		request.Headers = append(request.Headers, headers("prefetch-count", strconv.Itoa(int(c.options.window)))...)
+	}
 	if c.options.QoS > 0 {
 		request.Headers = append(request.Headers, headers("ack", "client-individual")...)
 	}
-	if c.durable {
+	if c.durable && !strings.HasPrefix(stompDestination(name), queuePrefix) { // a queue outlives its consumers anyway
 		request.Headers = append(request.Headers, headers("durable-subscription-name", name, "activemq.subscriptionName", name)...)
 	}
 	stop := c.interruptOn(ctx)

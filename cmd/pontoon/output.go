@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// drivesTerminal reports whether r is a control character, ends a line, or reorders the text after it.
+func drivesTerminal(r rune) bool {
+	return unicode.IsControl(r) || r >= '\u2028' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
+}
+
+// printable quotes text that could otherwise drive a terminal, or pass for another line.
+func printable(text, allowed string) string {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return drivesTerminal(r) && !strings.ContainsRune(allowed, r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// printJSON also escapes the characters that JSON allows in a string and a terminal acts on.
+func printJSON(out io.Writer, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriter(out) // it keeps the first error for Flush
+	for _, r := range string(text) + "\n" {
+		if r != '\n' && drivesTerminal(r) {
+			_, _ = fmt.Fprintf(buffered, `\u%04x`, r)
+		} else {
+			_, _ = buffered.WriteRune(r)
+		}
+	}
+	return buffered.Flush()
+}
+
+// column is a column of a table of T.
+type column[T any] struct {
+	title string
+	value func(T) any
+}
+
+func printTable[T any](out io.Writer, columns []column[T], items []T) error {
+	buffered := bufio.NewWriter(out) // it keeps the first error for Flush
+	table := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
+	row := make([]string, len(columns))
+	for i, c := range columns {
+		row[i] = c.title
+	}
+	_, _ = fmt.Fprintln(table, strings.Join(row, "\t"))
+	for _, item := range items {
+		for i, c := range columns {
+			row[i] = cell(c.value(item))
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return cmp.Or(table.Flush(), buffered.Flush())
+}
+
+// field is a named value of one item.
+type field struct {
+	name  string
+	value any
+}
+
+// writeFields writes one field to a line.
+func writeFields(text *strings.Builder, fields []field) {
+	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	for _, f := range fields {
+		_, _ = fmt.Fprintf(table, "%s:\t%s\n", printable(f.name, ""), cell(f.value)) // a Builder takes everything
+	}
+	_ = table.Flush()
+}
+
+// cell is never empty, so that a row has a word for each column.
+func cell(value any) string {
+	var text string
+	switch value := value.(type) {
+	case nil:
+	case bool:
+		if text = "no"; value {
+			text = "yes"
+		}
+	case time.Time:
+		if !value.IsZero() {
+			text = value.Local().Format(time.RFC3339)
+		}
+	default:
+		text = fmt.Sprint(value)
+	}
+	return cmp.Or(printable(text, ""), "-")
+}

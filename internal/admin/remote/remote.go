@@ -1,0 +1,164 @@
+// Package remote calls the admin API of a running gateway, for the commands. Its errors are one
+// line that tells an operator what to do.
+package remote
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"pontoon/internal/admin"
+	"pontoon/internal/manage"
+)
+
+const (
+	// readTimeout bounds a GET. A change has no bound, because a replay may take minutes.
+	readTimeout = time.Minute
+	// pageItems is the most that every list allows.
+	pageItems     = 1000
+	maxErrorBytes = 16 << 10
+)
+
+// httpClient follows no redirect: the API makes none, and one would turn a change into a GET.
+var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// Client calls one gateway.
+type Client struct {
+	base  *url.URL
+	token string
+}
+
+// New returns a client of the admin port at a URL. The token may be empty.
+func New(baseURL, token string) (*Client, error) {
+	base, err := url.Parse(baseURL)
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" || base.Fragment != "" {
+		return nil, errors.New("--admin must be a URL like http://127.0.0.1:8161")
+	}
+	if token = strings.TrimSpace(token); strings.ContainsFunc(token, unicode.IsControl) {
+		return nil, errors.New("the token holds a control character")
+	}
+	return &Client{base: base, token: token}, nil
+}
+
+// Request is one call.
+type Request struct {
+	Method string
+	// Path has the segments after /api/v1, unescaped.
+	Path  []string
+	Query url.Values
+	// Body is sent as JSON, unless it is nil.
+	Body any
+}
+
+// Do returns the reply as the gateway wrote it.
+func (c *Client) Do(ctx context.Context, r Request) (json.RawMessage, error) {
+	if r.Method == http.MethodGet {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+	}
+	request, err := c.newRequest(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	response, err := httpClient.Do(request)
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("no gateway answers at %s (%w); start one with `pontoon serve`, or give its admin port with --admin", c.base.Redacted(), err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, c.refusal(response)
+	}
+	reply, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("the gateway's reply broke off: %w", err)
+	} else if !json.Valid(reply) {
+		return nil, c.foreign(response)
+	}
+	return reply, nil
+}
+
+func (c *Client) newRequest(ctx context.Context, r Request) (*http.Request, error) {
+	target := c.base.String() + admin.Prefix
+	for _, segment := range r.Path {
+		if segment == "" {
+			return nil, errors.New("the id is empty")
+		}
+		target += "/" + url.PathEscape(segment)
+	}
+	var body bytes.Buffer
+	if r.Body != nil {
+		if err := json.NewEncoder(&body).Encode(r.Body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, r.Method, target, &body)
+	if err != nil {
+		return nil, err
+	}
+	request.URL.RawQuery = strings.ReplaceAll(r.Query.Encode(), "+", "%20") // the API takes a lone + for a wildcard
+	if r.Body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	return request, nil
+}
+
+func (c *Client) refusal(response *http.Response) error {
+	problem := &admin.Error{Status: response.StatusCode}
+	switch err := json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(problem); {
+	case err != nil || problem.Text == "":
+		return c.foreign(response)
+	case problem.Status == http.StatusUnauthorized && c.token == "":
+		problem.Text = "the gateway needs a token; give its admin.token with --token or PONTOON_TOKEN"
+	case problem.Status == http.StatusUnauthorized:
+		problem.Text = "the token is wrong; give the gateway's admin.token with --token or PONTOON_TOKEN"
+	}
+	return problem
+}
+
+func (c *Client) foreign(response *http.Response) error {
+	return fmt.Errorf("%s answers %d, and not as the admin API does; check --admin", c.base.Redacted(), response.StatusCode)
+}
+
+// List follows the pages of a list to its end, or until it has limit items if that is not zero.
+func (c *Client) List(ctx context.Context, path []string, filters url.Values, limit int) (manage.List[json.RawMessage], error) {
+	all := manage.List[json.RawMessage]{Items: []json.RawMessage{}}
+	query := url.Values{}
+	maps.Copy(query, filters)
+	for {
+		wanted := pageItems
+		if limit > 0 {
+			wanted = min(wanted, limit-len(all.Items))
+		}
+		query.Set("limit", strconv.Itoa(wanted))
+		reply, err := c.Do(ctx, Request{Method: http.MethodGet, Path: path, Query: query})
+		if err != nil {
+			return all, err
+		}
+		var page manage.List[json.RawMessage]
+		if err := json.Unmarshal(reply, &page); err != nil {
+			return all, fmt.Errorf("the gateway's reply is not a list: %w", err)
+		}
+		all.Items, all.Next = append(all.Items, page.Items...), page.Next
+		if all.Next == "" || limit > 0 && len(all.Items) >= limit {
+			return all, nil
+		}
+		query.Set("cursor", all.Next)
+	}
+}

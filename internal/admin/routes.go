@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// Prefix starts the path of every route of the API.
+const Prefix = "/api/v1"
+
+// handler is the whole admin port.
+type handler struct {
+	Options
+	routes []route
+}
+
+// NewHandler returns what Serve serves.
+func NewHandler(options Options) http.Handler {
+	h := &handler{Options: options}
+	h.add(http.MethodGet, "/healthz", public, health(func() error { return nil }))
+	h.add(http.MethodGet, "/readyz", public, health(options.NotReady))
+
+	for _, b := range []backlogs{{path: "/subscriptions"}, {path: "/queues", queues: true}} {
+		h.api(http.MethodGet, b.path, read, b.list)
+		h.api(http.MethodGet, b.path+"/{id}", read, b.show)
+		h.api(http.MethodDelete, b.path+"/{id}", change, bodiless(b.delete))
+		h.api(http.MethodGet, b.path+"/{id}/messages", read, b.browse)
+		h.api(http.MethodDelete, b.path+"/{id}/messages", change, bodiless(b.purge))
+		h.api(http.MethodPost, b.path+"/{id}/purge", change, bodiless(b.purge))
+	}
+
+	h.api(http.MethodGet, "/clients", read, listClients)
+	h.api(http.MethodDelete, "/clients/{id}", change, bodiless(disconnect), "session")
+	h.api(http.MethodPost, "/clients/{id}/disconnect", change, bodiless(disconnect), "session")
+
+	h.api(http.MethodGet, "/retained", read, listRetained)
+	h.api(http.MethodDelete, "/retained", change, bodiless(clearRetained), "topic")
+	h.api(http.MethodDelete, "/retained/{topic...}", change, bodiless(clearRetained))
+
+	h.api(http.MethodGet, "/dead-letters", read, listDeadLetters)
+	h.api(http.MethodPost, "/dead-letters/replay", change, replayDeadLetters)
+	h.api(http.MethodPost, "/dead-letters/purge", change, purgeDeadLetters)
+	h.api(http.MethodGet, "/dead-letters/{id}", read, showDeadLetter)
+
+	h.api(http.MethodPost, "/explain", read, explain)
+	return h
+}
+
+func health(problem func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := problem(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok") // a client that has gone needs no answer
+	}
+}
+
+// api adds a route that asks the engine and answers in JSON. One that changes something takes only
+// the query parameters named here, since to ignore another could widen the change.
+func (h *handler) api(method, path string, needs right, answer func(*call) (any, error), parameters ...string) {
+	h.add(method, Prefix+path, needs, func(w http.ResponseWriter, r *http.Request) {
+		c, err := h.newCall(w, r)
+		if err == nil && needs == change {
+			err = c.allowOnly(parameters)
+		}
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		// A replay may take minutes. It ends with the request's context.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // if the socket is broken, its next use says so
+		if reply, err := answer(c); err != nil {
+			writeError(w, err)
+		} else {
+			writeJSON(w, http.StatusOK, reply)
+		}
+	})
+}
