@@ -2,7 +2,6 @@ package configs
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"pontoon/configs/internal/schema"
@@ -50,10 +49,8 @@ func checkProperty(name string) error {
 }
 
 func checkSource(text string) error {
-	if _, err := selector.ParseSource(text); err != nil {
-		return fmt.Errorf("is not a source: %w", err)
-	}
-	return nil
+	_, err := selector.ParseSource(text)
+	return err
 }
 
 // orNil turns the {} that undoes an inherited extraction into none.

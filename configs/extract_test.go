@@ -27,8 +27,8 @@ func TestBadExtractionsAreExplained(t *testing.T) {
 	for written, want := range map[string]string{
 		"body.a":                 `: "body.a" must hold names and values, as in {temp: body.temp…`,
 		"[a]":                    ": must hold names and values…",
-		"{a: b}":                 `.a: "b" is not a source: …`,
-		"{a: topic.0}":           `.a: "topic.0" is not a source: …`,
+		"{a: b}":                 `.a: "b" …`,
+		"{a: topic.0}":           `.a: "topic.0" …`,
 		"{a: {b: body.b}}":       ".a: must be a single value…",
 		"{a}":                    ".a: has no value…",
 		"{a: body.a, a: body.b}": ".a: repeated key…",

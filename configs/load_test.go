@@ -195,7 +195,7 @@ func TestUnknownKeysAreExplained(t *testing.T) {
 		"listener: [{protocol: mqtt}]":           "listener: unknown key; did you mean listeners?",
 		"listeners: [{protocok: mqtt}]":          "listeners[0].protocok: unknown key; did you mean protocol?",
 		"topics: [{topic: a, settings: {}}]":     "topics[0].settings: unknown key…",
-		"topics: [{topic: a, pased: no}]":        "topics[0].pased: unknown key; the nearest is paused, which this version does not support",
+		"topics: [{topic: a, pauzed: no}]":       "topics[0].pauzed: unknown key; the nearest is paused, which this version does not support",
 		"links: []":                              "links: this version does not support this key",
 		"auth: {users: []}":                      "auth.users: this version does not support this key",
 		"listeners: [{protocol: mqtt, tls: {}}]": "listeners[0].tls: this version does not support this key",

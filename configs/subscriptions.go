@@ -3,6 +3,7 @@ package configs
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"pontoon/configs/internal/schema"
 	"pontoon/internal/selector"
@@ -84,6 +85,6 @@ func (c *Config) checkSelector(text, key string, report *schema.Report) {
 	}
 	limits := selector.Limits{MaxBytes: int(c.Limits.MaxSelectorLength), MaxDepth: c.Limits.MaxSelectorDepth}
 	if _, err := selector.Parse(text, limits); err != nil {
-		blame(report, key, "%w", err)
+		blame(report, key, "%s", strings.TrimPrefix(err.Error(), "selector: ")) // the key says so
 	}
 }

@@ -209,7 +209,7 @@ func scalarText(node *yaml.Node) string {
 func notKeys(field *Field, node *yaml.Node) error {
 	found := describe(node)
 	if field.holdsSecret() && node.Kind == yaml.ScalarNode {
-		found = "a single value"
+		found = "a single value; check that a colon and a plain space follow each key"
 	}
 	return fmt.Errorf(`must hold keys and values, as in "%s: ...", not %s`, field.Fields[0].Key, found)
 }
