@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -204,6 +205,17 @@ func (g *gateway) start() {
 		}
 		g.addresses[fields.Listener] = fields.Address
 	}
+}
+
+// dial connects to a listener until the test ends, and sends nothing.
+func (g *gateway) dial(t *testing.T, listener string) *net.TCPConn {
+	t.Helper()
+	conn, err := net.DialTimeout("tcp", g.addresses[listener], patience)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn.(*net.TCPConn)
 }
 
 // crash kills the gateway with kill -9, and starts it again on the same data.

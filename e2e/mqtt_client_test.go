@@ -43,6 +43,20 @@ func mqttLasting(version byte, id string, more ...mqttProperty) mqttHello {
 	return mqttHello{version: version, id: id, resume: true, properties: append(mqttProperties{{mqttSessionExpiry, 3600}}, more...)}
 }
 
+func mqttUserProperty(name, value string) mqttProperty {
+	return mqttProperty{mqttUser, mqttPair{name, value}}
+}
+
+// user returns the first user property of a name, or nothing.
+func (m mqttMessage) user(name string) string {
+	for _, value := range m.properties.all(mqttUser) {
+		if pair := value.(mqttPair); pair[0] == name {
+			return pair[1]
+		}
+	}
+	return ""
+}
+
 func mqttEqual(t *testing.T, what string, got, want any) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -64,12 +78,8 @@ func mqttWantReason(t *testing.T, p mqttPacket, code int, words string) {
 
 func mqttDial(t *testing.T, g *gateway, version byte) *mqttClient {
 	t.Helper()
-	conn, err := net.DialTimeout("tcp", g.addresses["mqtt"], patience)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = conn.Close() })
-	return &mqttClient{t: t, conn: conn.(*net.TCPConn), input: bufio.NewReader(conn), version: version}
+	conn := g.dial(t, "mqtt")
+	return &mqttClient{t: t, conn: conn, input: bufio.NewReader(conn), version: version}
 }
 
 // mqttKnock sends a CONNECT, and does not wait for the answer.
@@ -89,6 +99,12 @@ func mqttConnect(t *testing.T, g *gateway, hello mqttHello) *mqttClient {
 		t.Fatalf("the connection was refused: %v", c.connack)
 	}
 	return c
+}
+
+// mqttResume resumes or makes an MQTT 5 session that outlives its connection.
+func mqttResume(t *testing.T, g *gateway, id string) *mqttClient {
+	t.Helper()
+	return mqttConnect(t, g, mqttLasting(mqtt5, id))
 }
 
 // mqttWatch returns a new MQTT 5 client with one subscription.
@@ -122,11 +138,20 @@ func mqttRefused(t *testing.T, g *gateway, hello mqttHello) mqttPacket {
 // write sends packets in one write.
 func (c *mqttClient) write(packets ...string) {
 	c.t.Helper()
-	_ = c.conn.SetWriteDeadline(time.Now().Add(patience))
-	if _, err := io.WriteString(c.conn, strings.Join(packets, "")); err != nil {
+	if err := c.tryWrite(packets...); err != nil {
 		c.t.Fatal(err)
 	}
 }
+
+// tryWrite and read are for any goroutine, and for a gateway that may be killed.
+func (c *mqttClient) tryWrite(packets ...string) error {
+	_ = c.conn.SetWriteDeadline(time.Now().Add(patience))
+	_, err := io.WriteString(c.conn, strings.Join(packets, ""))
+	return err
+}
+
+// tryAck ignores a failed write, as the read that follows it fails too.
+func (c *mqttClient) tryAck(kind, id int) { _ = c.tryWrite(mqttFrame(kind, mqttInt(id, 2))) }
 
 func (c *mqttClient) read() (mqttPacket, error) {
 	_ = c.conn.SetReadDeadline(time.Now().Add(patience))

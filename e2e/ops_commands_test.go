@@ -95,9 +95,9 @@ func TestDurableSubLeavesTheRestOnTheServer(t *testing.T) {
 			first := opsSub(g, test.protocol, args[2:]...)
 			opsCheck(t, first.Process.Signal(os.Interrupt))
 			opsExits(t, first, 0)
-			publisher := opsConnectMQTT(g, "")
+			publisher := mqttConnect(t, g, mqttHello{})
 			for n := range rounds * each {
-				publisher.publishExactlyOnce("jobs", opsBody(n, size))
+				publisher.send("jobs", 2, opsBody(n, size))
 			}
 			for round := range rounds {
 				var want strings.Builder
@@ -120,7 +120,7 @@ func TestPubAndSubExitWithTheServersReason(t *testing.T) {
 			t.Parallel()
 			g := startGateway(t, "topics: [{topic: full, max_messages: 1}]")
 			url := opsURL(g, protocol)
-			opsConnectMQTT(g, "absent").subscribe("full", 1).leave()
+			mqttLeaveSubscribed(t, g, mqttLasting(mqtt5, "absent"), "full", 1)
 			opsRun(t, opsPontoon("pub", url, "full", "fits"), 0)
 			for _, qos := range []string{"1", "2"} {
 				opsRun(t, opsPontoon("pub", url, "full", "does not", "--qos", qos), 1, "refused", "max_messages")

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/eclipse/paho.golang/packets"
 )
 
 const (
@@ -114,48 +112,43 @@ func (p *opsPublisher) run(send func(n int, again bool), readAnswer func() bool)
 	}
 }
 
-func (p *opsPublisher) overMQTT(c *opsMQTT, qos byte) {
+func (p *opsPublisher) overMQTT(c *mqttClient, qos int) {
 	const packetIDs = 2 * opsMaxBurst // few, so that one which the gateway fails to forget loses a message
-	numbers := map[uint16]int{}
+	numbers := map[int]int{}
 	p.run(func(n int, again bool) {
-		id := uint16(n%packetIDs + 1)
+		id := n%packetIDs + 1
 		if numbers[id] = n; p.open[n] {
-			c.send(&packets.Pubrel{PacketID: id})
+			c.tryAck(mqttPUBREL, id)
 			return
 		}
-		c.send(&packets.Publish{Topic: "load/" + p.name, QoS: qos, PacketID: id, Duplicate: again,
-			Payload: []byte(opsBody(n, opsLoadBodyBytes)), Properties: &packets.Properties{}})
+		_ = c.tryWrite(mqttMessage{topic: "load/" + p.name, qos: qos, id: id, dup: again, body: opsBody(n, opsLoadBodyBytes)}.encode(mqtt5))
 	}, func() bool {
-		var code byte
-		packet, err := c.next()
-		switch answer := packet.(type) {
-		case *packets.Puback:
-			code = answer.ReasonCode
-			delete(p.open, numbers[answer.PacketID])
-		case *packets.Pubrec:
-			code, p.open[numbers[answer.PacketID]] = answer.ReasonCode, true
-			c.send(&packets.Pubrel{PacketID: answer.PacketID})
-		case *packets.Pubcomp: // it may say "not found", if the first PUBREL was stored
-			delete(p.open, numbers[answer.PacketID])
-		case *packets.Disconnect:
-			code = answer.ReasonCode
+		answer, err := c.read()
+		switch {
+		case err != nil:
+			return false
+		case answer.code != 0 && answer.kind != mqttPUBCOMP: // which may say "not found", if the first PUBREL was stored
+			p.t.Errorf("%s got %v", p.name, answer)
+			return false
+		case answer.kind == mqttPUBREC:
+			p.open[numbers[answer.id]] = true
+			c.tryAck(mqttPUBREL, answer.id)
+		case answer.kind == mqttPUBACK || answer.kind == mqttPUBCOMP:
+			delete(p.open, numbers[answer.id])
 		}
-		if code != 0 {
-			p.t.Errorf("%s got %v", p.name, packet)
-		}
-		return err == nil && code == 0
+		return true
 	})
 }
 
-func (p *opsPublisher) overSTOMP(c *opsSTOMP) {
+func (p *opsPublisher) overSTOMP(c *stompClient) {
 	p.run(func(n int, _ bool) {
-		c.send("SEND", opsBody(n, opsLoadBodyBytes), "destination:/topic/load/"+p.name, "persistent:true", "receipt:"+strconv.Itoa(n))
+		_ = c.tryRaw(stompEncode("SEND", opsBody(n, opsLoadBodyBytes), "destination:/topic/load/"+p.name, "persistent:true", "receipt:"+strconv.Itoa(n)))
 	}, func() bool {
-		f, err := c.next()
+		f, err := c.read()
 		if err != nil {
 			return false
 		}
-		n, err := strconv.Atoi(f.headers["receipt-id"])
+		n, err := strconv.Atoi(f.get("receipt-id"))
 		if err != nil || f.command != "RECEIPT" {
 			p.t.Errorf("%s got %v", p.name, f)
 			return false
@@ -166,38 +159,44 @@ func (p *opsPublisher) overSTOMP(c *opsSTOMP) {
 }
 
 // readMQTT is the receiver of MQTT 5 section 4.3.3. held has the packet ids that await PUBREL.
-func (l *opsLedger) readMQTT(c *opsMQTT, held map[uint16]bool) {
-	for packet, err := c.next(); err == nil; packet, err = c.next() {
-		switch p := packet.(type) {
-		case *packets.Publish:
-			if p.QoS == 1 {
-				l.receive("mqtt", p.Topic, string(p.Payload), false)
-				c.acknowledge(p)
+func (l *opsLedger) readMQTT(c *mqttClient, held map[int]bool) {
+	for p, err := c.read(); err == nil; p, err = c.read() {
+		switch p.kind {
+		case mqttPUBLISH:
+			if p.qos == 1 {
+				l.receive("mqtt", p.topic, p.body, false)
+				c.tryAck(mqttPUBACK, p.id)
 				continue
 			}
-			if !held[p.PacketID] {
+			if !held[p.id] {
 				// A STOMP publisher's repeat is a new message, so only MQTT's QoS 2 comes once.
-				l.receive("mqtt", p.Topic, string(p.Payload), p.Topic == "load/qos2")
+				l.receive("mqtt", p.topic, p.body, p.topic == "load/qos2")
 			}
-			held[p.PacketID] = true
-			c.send(&packets.Pubrec{PacketID: p.PacketID, Properties: &packets.Properties{}})
-		case *packets.Pubrel:
-			delete(held, p.PacketID)
-			c.send(&packets.Pubcomp{PacketID: p.PacketID, Properties: &packets.Properties{}})
+			held[p.id] = true
+			c.tryAck(mqttPUBREC, p.id)
+		case mqttPUBREL:
+			delete(held, p.id)
+			c.tryAck(mqttPUBCOMP, p.id)
 		default:
 			l.t.Errorf("the MQTT subscriber got %v", p)
 		}
 	}
 }
 
-func (l *opsLedger) readSTOMP(c *opsSTOMP) {
-	for f, err := c.next(); err == nil; f, err = c.next() {
-		if f.command == "MESSAGE" {
-			l.receive("stomp", f.headers["destination"], f.body, false)
-			c.acknowledge(f)
-		} else if f.command != "RECEIPT" {
+func (l *opsLedger) readSTOMP(c *stompClient) {
+	take := func(f stompFrame) {
+		if f.command != "MESSAGE" {
 			l.t.Errorf("the STOMP subscriber got %v", f)
+			return
 		}
+		l.receive("stomp", f.get("destination"), f.body, false)
+		_ = c.tryRaw(stompEncode("ACK", "", "id:"+f.get("ack")))
+	}
+	for _, f := range c.early {
+		take(f)
+	}
+	for f, err := c.read(); err == nil; f, err = c.read() {
+		take(f)
 	}
 }
 
@@ -221,8 +220,8 @@ func opsKillUnderLoad(g *gateway, seed uint64) {
 	for i, name := range names {
 		publishers[name] = &opsPublisher{l, name, rand.New(rand.NewPCG(seed, uint64(i+1))), map[int]bool{}}
 	}
-	opsConnectMQTT(g, "device").subscribe("load/#", 2).leave()
-	opsConnectSTOMP(g, "app").subscribe("load/#").expect("RECEIPT")
+	mqttLeaveSubscribed(g.t, g, mqttLasting(mqtt5, "device"), "load/#", 2)
+	opsApp(g, "load/#")
 	g.crash()
 
 	var clients sync.WaitGroup
@@ -232,13 +231,13 @@ func opsKillUnderLoad(g *gateway, seed uint64) {
 		clients.Wait()
 	}
 	defer kill()
-	held, random := map[uint16]bool{}, rand.New(rand.NewPCG(seed, 0))
+	held, random := map[int]bool{}, rand.New(rand.NewPCG(seed, 0))
 	for round := 0; !g.t.Failed(); round++ {
 		l.paused = false
 		before, more := maps.Clone(l.sent), 120+random.IntN(100)
-		device, app := opsConnectMQTT(g, "device"), opsConnectSTOMP(g, "app").subscribe("load/#")
-		qos1, qos2, sender := opsConnectMQTT(g, "qos1"), opsConnectMQTT(g, "qos2"), opsConnectSTOMP(g, "sender")
-		if !device.resumed || round > 0 && !qos2.resumed {
+		device, app := mqttResume(g.t, g, "device"), opsApp(g, "load/#")
+		qos1, qos2, sender := mqttResume(g.t, g, "qos1"), mqttResume(g.t, g, "qos2"), stompConnect(g.t, g, "client-id:sender")
+		if !device.connack.present || round > 0 && !qos2.connack.present {
 			g.t.Fatal("a session was lost")
 		}
 		clients.Go(func() { l.readMQTT(device, held) })

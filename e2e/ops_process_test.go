@@ -11,6 +11,13 @@ import (
 	"testing"
 )
 
+func opsCheck(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func opsPontoon(args ...string) *exec.Cmd { return exec.Command(binary, args...) }
 
 func opsWithEnv(command *exec.Cmd, variables ...string) *exec.Cmd {

@@ -55,7 +55,7 @@ func TestStartUpFailureIsOneClearLine(t *testing.T) {
 		})
 	}
 	// None of that has harmed the first.
-	opsConnectMQTT(first, "after").subscribe("a", 1)
+	mqttResume(t, first, "after").subscribe("a", 1)
 	first.stop()
 }
 
@@ -116,8 +116,8 @@ func TestLogLevelAndFormat(t *testing.T) {
 	t.Run("JSON off a terminal, with no bodies", func(t *testing.T) {
 		t.Parallel()
 		g := startGateway(t, "log: {level: debug}")
-		opsConnectMQTT(g, "reader").subscribe("a", 1).leave()
-		opsConnectMQTT(g, "").publish("a", "a private body")
+		mqttLeaveSubscribed(t, g, mqttLasting(mqtt5, "reader"), "a", 1)
+		mqttConnect(t, g, mqttHello{}).send("a", 1, "a private body")
 		g.stop()
 		for line := range strings.Lines(opsExits(t, g.process, 0, `"level":"debug"`)) {
 			var fields struct{ Level, Time, Message string }

@@ -10,71 +10,56 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/eclipse/paho.golang/packets"
 )
 
 func TestStopTellsClientsAndRepeatsNothingAcknowledged(t *testing.T) {
 	t.Parallel()
 	g := startGateway(t, "")
-	device := opsConnectMQTT(g, "device").subscribe("a", 1)
-	app := opsConnectSTOMP(g, "app").subscribe("a")
-	app.expect("RECEIPT")
-	publisher := opsConnectMQTT(g, "")
+	device, app, publisher := mqttResume(t, g, "device"), opsApp(g, "a"), mqttConnect(t, g, mqttHello{})
+	device.subscribe("a", 1)
 	for n := range 20 {
-		publisher.publish("a", opsBody(n, 0))
+		publisher.send("a", 1, opsBody(n, 0))
 	}
-	for range 19 {
-		device.take()
-		app.acknowledge(app.expect("MESSAGE"))
+	for n := range 19 {
+		device.receive(opsBody(n, 0))
+		app.write("ACK", "", "id:"+app.expect("MESSAGE").get("ack"))
 	}
-	lastPacket, lastFrame := opsExpect[*packets.Publish](device), app.expect("MESSAGE")
+	lastPacket, lastFrame := device.delivery(), app.expect("MESSAGE")
 
 	// The idle publisher's DISCONNECT shows that the drain has begun. It waits for the other two.
 	opsCheck(t, g.Process.Signal(syscall.SIGTERM))
-	farewell := opsExpect[*packets.Disconnect](publisher)
-	device.acknowledge(lastPacket)
-	app.acknowledge(lastFrame)
-	for _, d := range []*packets.Disconnect{farewell, opsExpect[*packets.Disconnect](device)} {
-		if d.ReasonCode != 0x8B {
-			t.Errorf("DISCONNECT has reason code %#x", d.ReasonCode)
-		}
-	}
-	if reason := app.expect("ERROR").headers["message"]; !strings.Contains(reason, "stopping") {
-		t.Errorf("ERROR says %q", reason)
-	}
+	publisher.dismissed(0x8B, "stopping")
+	device.settle(lastPacket)
+	app.write("ACK", "", "id:"+lastFrame.get("ack"))
+	device.dismissed(0x8B, "stopping")
+	app.refused("stopping")
 	opsExits(t, g.process, 0, `"stopped"`)
 
 	g.start()
 	if repeated := opsBacklog(g, "device", "a", 0); repeated != 0 {
 		t.Errorf("MQTT got %d messages again", repeated)
 	}
-	app = opsConnectSTOMP(g, "app").subscribe("a")
-	app.expect("RECEIPT")
-	if body := app.expect("MESSAGE").body; body != "end" {
-		t.Errorf("STOMP got %q again", body)
-	}
+	opsApp(g, "a").message("end")
 }
 
 // opsDawdle connects a client that keeps a drain busy for far longer than a test's patience.
 func opsDawdle(g *gateway) {
 	g.t.Helper()
 	const pace = 100 * time.Millisecond
-	c := opsConnectMQTT(g, "").subscribe("slow", 1)
-	publisher := opsConnectMQTT(g, "")
+	c := mqttWatch(g.t, g, "slow", 1)
+	publisher := mqttConnect(g.t, g, mqttHello{})
 	for range 2 * patience / pace {
-		publisher.publish("slow", "work")
+		publisher.send("slow", 1, "work")
 	}
 	var working sync.WaitGroup
 	g.t.Cleanup(working.Wait)
 	working.Go(func() {
 		for ticks := time.Tick(pace); g.t.Context().Err() == nil; <-ticks {
-			p, _ := c.next()
-			delivery, ok := p.(*packets.Publish)
-			if !ok {
+			p, err := c.read()
+			if err != nil || p.kind != mqttPUBLISH {
 				return
 			}
-			c.acknowledge(delivery)
+			c.tryAck(mqttPUBACK, p.id)
 		}
 	})
 }
@@ -83,12 +68,12 @@ func TestSlowClientsCannotHoldTheStopPastDrainTimeout(t *testing.T) {
 	t.Parallel()
 	const messages, size = 12, 1 << 20 // more than the sockets hold
 	g := startGateway(t, "limits: {drain_timeout: 500ms, connect_timeout: 1h}")
-	opsDial(g, "stomp") // it never says CONNECT
-	opsDial(g, "admin")
-	opsConnectMQTT(g, "never reads").subscribe("a", 1)
-	publisher := opsConnectMQTT(g, "")
+	g.dial(t, "stomp") // it never says CONNECT
+	g.dial(t, "admin")
+	mqttResume(t, g, "never reads").subscribe("a", 1)
+	publisher := mqttConnect(t, g, mqttHello{})
 	for n := range messages {
-		publisher.publish("a", opsBody(n, size))
+		publisher.send("a", 1, opsBody(n, size))
 	}
 	opsDawdle(g)
 	g.stop()
@@ -116,13 +101,11 @@ func TestDrainingGatewayIsAliveButNotReadyUntilASecondSignal(t *testing.T) {
 func TestHangUpSignalDropsNoConnection(t *testing.T) {
 	t.Parallel()
 	g := startGateway(t, "")
-	c := opsConnectMQTT(g, "").subscribe("a", 1)
+	c := mqttWatch(t, g, "a", 1)
 	opsCheck(t, g.Process.Signal(syscall.SIGHUP))
 	g.awaitOutput(t, "SIGHUP")
-	opsConnectMQTT(g, "").publish("a", "still here")
-	if body := c.take(); body != "still here" {
-		t.Errorf("got %q", body)
-	}
+	mqttConnect(t, g, mqttHello{}).send("a", 1, "still here")
+	c.receive("still here")
 	g.stop()
 }
 

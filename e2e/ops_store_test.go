@@ -14,16 +14,6 @@ import (
 	"testing"
 )
 
-// opsFill leaves numbered messages for the offline session "reader", each in a commit of its own.
-func opsFill(g *gateway, messages, size int) {
-	g.t.Helper()
-	opsConnectMQTT(g, "reader").subscribe("a", 1).leave()
-	publisher := opsConnectMQTT(g, "")
-	for n := range messages {
-		publisher.publish("a", opsBody(n, size))
-	}
-}
-
 // opsBlocks returns the files that hold the store's records, oldest first.
 func opsBlocks(g *gateway) []string {
 	g.t.Helper()
@@ -47,12 +37,12 @@ func TestMessageIsSyncedBeforeItsPuback(t *testing.T) {
 	need(t, "strace", "-o", os.DevNull, "true")
 	g := startGateway(t, "")
 	opsFill(g, 0, 0)
-	publisher := opsConnectMQTT(g, "")
+	publisher := mqttConnect(t, g, mqttHello{})
 	file := filepath.Join(t.TempDir(), "trace")
 	strace := spawn(t, exec.Command("strace", "-f", "-y", "-s", "1000", "-o", file,
 		"-e", "trace=read,write,writev,pwrite64,fsync,fdatasync", "-p", strconv.Itoa(g.Process.Pid)))
 	strace.awaitOutput(t, "attached")
-	publisher.publish("a", "the-traced-body")
+	publisher.send("a", 1, "the-traced-body")
 	g.stop()
 	strace.wait(t)
 	content, err := os.ReadFile(file)
@@ -84,9 +74,9 @@ func TestFullStoreRefusesUntilItIsDrained(t *testing.T) {
 	const size, maxSize = 16 << 10, 2 << 20
 	g := startGateway(t, "store: {max_size: 2MiB}")
 	opsFill(g, 0, 0)
-	publisher := opsConnectMQTT(g, "")
+	publisher := mqttConnect(t, g, mqttHello{})
 	accepted := 0
-	for publisher.offer("a", opsBody(accepted, size)).ReasonCode == 0 {
+	for publisher.tryPublish(mqttMessage{topic: "a", qos: 1, body: opsBody(accepted, size)}).code == 0 {
 		if accepted++; accepted*size > maxSize {
 			t.Fatal("the store has taken more than its size")
 		}
@@ -95,25 +85,19 @@ func TestFullStoreRefusesUntilItIsDrained(t *testing.T) {
 		t.Fatalf("the store took only %d messages", accepted)
 	}
 	for _, restart := range []func(){g.crash, func() { g.stop(); g.start() }, func() {}} {
-		ack := opsConnectMQTT(g, "").offer("a", opsBody(-1, 4*size))
-		if ack.ReasonCode != 0x97 || !strings.Contains(ack.Properties.ReasonString, "store.max_size") {
-			t.Fatalf("a full store answers %v", ack)
-		}
+		ack := mqttConnect(t, g, mqttHello{}).tryPublish(mqttMessage{topic: "a", qos: 1, body: opsBody(-1, 4*size)})
+		mqttWantReason(t, ack, 0x97, "store.max_size")
 		opsAnswers(g, "/readyz", http.StatusOK)
 		restart()
 	}
-	reader := opsConnectMQTT(g, "reader")
+	reader := mqttResume(t, g, "reader")
 	for n := range accepted {
-		if body := reader.take(); body != opsBody(n, size) {
-			t.Fatalf("message %d is %.20q", n, body)
-		}
+		reader.receive(opsBody(n, size))
 	}
-	publisher = opsConnectMQTT(g, "")
+	publisher = mqttConnect(t, g, mqttHello{})
 	again := opsBody(accepted, 4*size)
-	eventually(t, "the store accepts again", func() bool { return publisher.offer("a", again).ReasonCode == 0 })
-	if body := reader.take(); body != again {
-		t.Fatalf("got %.20q", body)
-	}
+	eventually(t, "the store accepts again", func() bool { return publisher.tryPublish(mqttMessage{topic: "a", qos: 1, body: again}).code == 0 })
+	reader.receive(again)
 }
 
 func TestTornLastWriteIsDropped(t *testing.T) {

@@ -73,11 +73,7 @@ type stompClient struct {
 // stompDial connects to a listener, and sends nothing.
 func stompDial(t *testing.T, g *gateway, listener string) *stompClient {
 	t.Helper()
-	socket, err := net.DialTimeout("tcp", g.addresses[listener], patience)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = socket.Close() })
+	socket := g.dial(t, listener)
 	return &stompClient{t: t, gateway: g, socket: socket, reader: bufio.NewReader(socket)}
 }
 
@@ -120,10 +116,16 @@ func stompEncode(command, body string, headers ...string) string {
 
 func (c *stompClient) raw(data string) {
 	c.t.Helper()
-	_ = c.socket.SetWriteDeadline(time.Now().Add(patience))
-	if _, err := io.WriteString(c.socket, data); err != nil {
+	if err := c.tryRaw(data); err != nil {
 		c.t.Fatal(err)
 	}
+}
+
+// tryRaw and read are for any goroutine, and for a gateway that may be killed.
+func (c *stompClient) tryRaw(data string) error {
+	_ = c.socket.SetWriteDeadline(time.Now().Add(patience))
+	_, err := io.WriteString(c.socket, data)
+	return err
 }
 
 func (c *stompClient) write(command, body string, headers ...string) {
