@@ -186,7 +186,7 @@ func (c *client) parseSelector(properties []message.Property) (*selector.Selecto
 	}
 	parsed, err := selector.Parse(properties[i].Value, c.conn.SelectorLimits())
 	if err != nil {
-		return nil, door.Refuse(door.Invalid, "user property selector: %v", err)
+		return nil, door.Refuse(door.Invalid, "%v", err)
 	}
 	return parsed, nil
 }

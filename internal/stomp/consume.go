@@ -36,7 +36,7 @@ func (c *client) parseConsume(f *frame.Frame) (*door.Consume, error) {
 	wanted := &door.Consume{Subscription: door.Subscription{Filter: strings.Clone(filter)}, Ack: ack}
 	if text := c.header(f, "selector"); text != "" {
 		if wanted.Selector, err = selector.Parse(strings.Clone(text), c.conn.SelectorLimits()); err != nil {
-			return nil, fmt.Errorf("header selector: %w", err)
+			return nil, err
 		}
 	}
 	if wanted.NoLocal, err = c.flag(f, false, "no-local", "activemq.noLocal"); err != nil {
