@@ -293,20 +293,21 @@ func TestMQTTAnswersWithReasonCodesAndStrings(t *testing.T) {
 		mqttEqual(t, "the code with no subscriber", publish(tooDeep[2:]).code, 0x10)
 		mqttWantReason(t, publish(tooDeep), 0x90, "32 levels")
 		mqttWantReason(t, publish("a/${ClientID}"), 0x90, "${ClientID}")
-		mqttWantReason(t, publish("$queue/orders"), 0x83, "queues")
+		mqttEqual(t, "the code from a queue", publish("$queue/orders").code, 0)
 	}
 	c.ack(mqttPUBREL, 999)
 	mqttEqual(t, "the code for an unknown PUBREL", c.await(mqttPUBCOMP, 999).code, 0x92)
 	c.ack(mqttPUBREC, 999)
 	mqttEqual(t, "the code for an unknown PUBREC", c.await(mqttPUBREL, 999).code, 0x92)
 
-	filters := []string{mqttFilter("a/#/b", 1), mqttFilter("good", 1), mqttFilter("a+", 1), mqttFilter(tooDeep, 1), mqttFilter("$share/g/t", 1)}
+	filters := []string{mqttFilter("a/#/b", 1), mqttFilter("good", 1), mqttFilter("a+", 1), mqttFilter(tooDeep, 1), mqttFilter("$share/g", 1)}
 	answer := c.trySubscribe(filters...)
-	mqttEqual(t, "the SUBACK's codes", answer.codes, "\x8f\x01\x8f\x8f\x9e")
-	mqttWantReason(t, answer, 0x9E, "shared")
-	mqttWantReason(t, c.trySubscribe(mqttFilter("$queue/orders", 1)), 0x83, "queues")
+	mqttEqual(t, "the SUBACK's codes", answer.codes, "\x8f\x01\x8f\x8f\x8f")
+	mqttWantReason(t, answer, 0x8F, "shared")
+	c.subscribe("$share/g/t", 1)
+	c.subscribe("$queue/empty", 1)
 	mqttWantReason(t, c.unsubscribe("a/#/b"), 0x8F, "last level")
-	mqttEqual(t, "Shared Subscription Available", c.connack.properties.get(mqttSharedAvailable), 0)
+	mqttEqual(t, "Shared Subscription Available", c.connack.properties.get(mqttSharedAvailable), nil)
 	mqttEqual(t, "the codes of MQTT 3.1.1", mqttConnect(t, g, mqttHello{version: mqtt311}).trySubscribe(filters...).codes, "\x80\x01\x80\x80\x80")
 
 	oldest := mqttConnect(t, g, mqttHello{version: mqtt31, id: "oldest"})
@@ -319,9 +320,6 @@ func TestMQTTAnswersWithReasonCodesAndStrings(t *testing.T) {
 			t.Fatalf("got %v, want a refusal with no reason string", p)
 		}
 	}
-	selector := mqttProperties{{mqttUser, mqttPair{"selector", "a > 1"}}}
-	terse.write(mqttFrame(mqttSUBSCRIBE, "\x00\x09"+selector.encode(mqtt5)+filters[1]))
-	terse.dismissed(0x83, "selectors")
 }
 
 func TestMQTTDoesNotRepeatADeliveryThatWasRejected(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-const mqttThreeMessages = `topics: [{topic: "#", max_messages: 3}]`
+const mqttThreeMessages = `topics: [{topic: "#", max_messages: 3, usedlq: false}]`
 
 func mqttShowsDiscards(p mqttPacket) bool {
 	return slices.Contains(p.properties.all(mqttUser), any(mqttPair{"discard-indication", "true"}))

@@ -118,7 +118,7 @@ func TestPubAndSubExitWithTheServersReason(t *testing.T) {
 	for _, protocol := range opsProtocols {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
-			g := startGateway(t, "topics: [{topic: full, max_messages: 1}]")
+			g := startGateway(t, "topics: [{topic: full, max_messages: 1, usedlq: false}]")
 			url := opsURL(g, protocol)
 			mqttLeaveSubscribed(t, g, mqttLasting(mqtt5, "absent"), "full", 1)
 			opsRun(t, opsPontoon("pub", url, "full", "fits"), 0)

@@ -117,9 +117,9 @@ func TestSTOMPNackLetsLaterMessagesPass(t *testing.T) {
 	c.message("2")
 }
 
-func TestSTOMPNackWithoutRequeueDropsAndLogs(t *testing.T) {
+func TestSTOMPNackWithoutRequeueDropsAndLogsIfThereIsNoDeadLetterQueue(t *testing.T) {
 	t.Parallel()
-	g := startGateway(t, `topics: [{topic: "#", redelivery_delay: 0s}]`)
+	g := startGateway(t, "dead_letter: {enabled: false}\n"+`topics: [{topic: "#", redelivery_delay: 0s}]`)
 	c := stompDurable(stompConnect(t, g), "s", "/topic/a", "ack:client-individual")
 	c.send("/topic/a", "poison")
 	f := c.message("poison")

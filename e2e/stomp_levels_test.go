@@ -99,7 +99,7 @@ func TestSTOMPPersistentSendWaitsForAnOfflineSession(t *testing.T) {
 
 func TestSTOMPFullBacklogRefusesOnlyAGuaranteedSend(t *testing.T) {
 	t.Parallel()
-	g := startGateway(t, `topics: [{topic: full, max_messages: 2}]`)
+	g := startGateway(t, `topics: [{topic: full, max_messages: 2, usedlq: false}]`)
 	stompConnect(t, g, "client-id:app").subscribe("s", "/topic/full", "durable-subscription-name:abandoned").disconnect()
 	watcher := stompConnect(t, g).subscribe("s", "/topic/#")
 	c := stompConnect(t, g)
