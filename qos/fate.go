@@ -12,6 +12,10 @@ const (
 	Miss
 	// Refuse fails the whole publish, so that no subscriber gets it.
 	Refuse
+	// Displace makes room for the copy by dropping the subscriber's oldest messages.
+	Displace
+	// DeadLetter puts the copy in the dead-letter queue, where it counts as delivered.
+	DeadLetter
 )
 
 // Fate returns what becomes of the copy for s if s has room for it.
@@ -28,8 +32,8 @@ func (l Level) Fate(s Subscriber, queueQoS0 bool) Fate {
 	}
 }
 
-// FateWhenFull returns what becomes of the copy for s if s has no room for it. Only a promise
-// on both sides, the sender's and the subscriber's, is worth failing a publish for.
+// FateWhenFull returns what becomes of the copy for s if the store has no room for it, which no
+// [Policy] can excuse: a promise on both sides, the sender's and the subscriber's, fails the publish.
 func (l Level) FateWhenFull(s Subscriber) Fate {
 	if l.Guaranteed() && s.Granted > 0 {
 		return Refuse

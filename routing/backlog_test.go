@@ -17,7 +17,7 @@ func (p *peer) refusal(request door.Request) error {
 }
 
 func TestARefusedPublishLeavesNoTrace(t *testing.T) {
-	r := newRig(t, "topics: [{topic: a/full, max_messages: 1}]")
+	r := newRig(t, "topics: [{topic: a/full, max_messages: 1, usedlq: false}]")
 	roomy, full, publisher := r.subscriber(lasting("roomy"), "a/#", 1), r.subscriber(lasting("full"), "a/full", 1), r.attach(passing("p"))
 	if err := publisher.refusal(retaining("a/full", "first", qos.AtLeastOnce)); err != nil {
 		t.Fatal(err)
@@ -37,7 +37,7 @@ func TestARefusedPublishLeavesNoTrace(t *testing.T) {
 }
 
 func TestAfterARefusalALaneTakesOnlyAcknowledgements(t *testing.T) {
-	r := newRig(t, "topics: [{topic: a, max_messages: 1}]")
+	r := newRig(t, "topics: [{topic: a, max_messages: 1, usedlq: false}]")
 	hello := lasting("self")
 	hello.StopOnRefusal = true
 	self, other := r.subscriber(hello, "a", 1), r.subscriber(passing("other"), "b", 1)
@@ -114,7 +114,7 @@ func TestAQoS2ExchangeThatHasBegunOutlastsItsExpiry(t *testing.T) {
 }
 
 func TestANackDelaysTheMessageForATimeThatDoubles(t *testing.T) {
-	r := newRig(t, "")
+	r := newRig(t, "topics: [{topic: a, redelivery_limit: unlimited}]")
 	consumer := r.attach(door.Hello{})
 	consumer.do(door.Request{Op: door.OpConsume, Consumer: 1, Consume: &door.Consume{Subscription: door.Subscription{Filter: "a", QoS: 1}, Window: 1}})
 	consumer.do(publishing("a", "x", qos.Direct))
@@ -146,7 +146,7 @@ func TestPacketIDsWrapAroundOneThatIsStillInUse(t *testing.T) {
 }
 
 func TestAtTheMemoryLimitOnlyTheLargestBacklogsAreFull(t *testing.T) {
-	r := newRig(t, "limits: {max_memory: 1MiB}")
+	r := newRig(t, "limits: {max_memory: 1MiB}\ntopics: [{topic: '#', pmsgdlv: all, usedlq: false}]")
 	r.subscriber(passing("large"), "large", 1)
 	r.subscriber(passing("small"), "small", 1)
 	publisher, body := r.attach(passing("p")), strings.Repeat("x", 10<<10)

@@ -2,7 +2,6 @@ package routing
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"pontoon/internal/journal"
@@ -23,11 +22,15 @@ type checkpoint struct {
 
 	will, retained string // the next to state
 	willsDone      bool
+
+	dedup, lastDedup entry.Dedup // the next to state, and where to stop
+	dedupDone        bool
 }
 
 func (e *Engine) beginCheckpoint() checkpoint {
 	e.write().Counters(e.counters)
-	return checkpoint{from: e.write().At, lastBacklog: e.counters.LastBacklog}
+	lastDedup, _ := e.dedup.byTime.Max()
+	return checkpoint{from: e.write().At, lastBacklog: e.counters.LastBacklog, lastDedup: lastDedup}
 }
 
 // stateSome writes the next piece of the checkpoint.
@@ -40,7 +43,7 @@ func (e *Engine) stateSome() {
 		budget--
 		return budget >= 0 && len(e.write().Data) < limit
 	}
-	if e.stateBacklogs(c, room) && e.stateWills(c, room) && e.stateRetained(c, room) {
+	if e.stateBacklogs(c, room) && e.stateWills(c, room) && e.stateDedup(c, room) && e.stateRetained(c, room) {
 		e.compaction.phase = phaseMoving
 	}
 }
@@ -69,41 +72,42 @@ func (e *Engine) stateBacklogs(c *checkpoint, room func() bool) bool {
 func (e *Engine) stateBacklog(b *backlog) {
 	e.write().Backlog(b.Backlog)
 	for _, s := range sortedValues(b.subscriptions) {
-		e.write().Subscribe(entry.Subscribe{Backlog: b.ID, Subscription: s.Subscription})
+		e.write().Subscribe(s.entry())
 	}
 	for _, id := range slices.Sorted(maps.Keys(b.inbound)) {
 		e.write().Inbound(entry.Inbound{Backlog: b.ID, PacketID: id, Held: true})
 	}
 }
 
-// stateItems states one range of places. Items move between the queue and the consumer from one
-// piece to the next, but each is somewhere when its range comes up.
+// stateItems states one range of places. Items move within their backlog from one piece to the
+// next, but each is somewhere when its range comes up.
 func (e *Engine) stateItems(c *checkpoint, b *backlog, room func() bool) bool {
-	after, through := c.place, entry.Place(math.MaxUint64)
-	state := func(it *item) {
-		if it.place > after && it.place <= through && b.journals(it) {
-			e.write().Item(b.itemEntry(it))
+	for it := range b.itemsAfter(c.place) {
+		if it.place > c.lastPlace {
+			break
+		}
+		e.state(b, it)
+		if c.place = it.place; !room() {
+			return false
 		}
 	}
-	waiting := b.waiting.Items()
-	first, _ := slices.BinarySearchFunc(waiting, item{place: after + 1}, byPlace)
-	done := true
-	for i := first; done && i < len(waiting) && waiting[i].place <= c.lastPlace; i++ {
-		state(&waiting[i])
-		if done = room(); !done {
-			through = waiting[i].place
-		}
+	return true
+}
+
+func (e *Engine) stateDedup(c *checkpoint, room func() bool) bool {
+	if !c.dedupDone {
+		c.dedupDone = true
+		e.dedup.byTime.Ascend(c.dedup, func(id entry.Dedup) bool {
+			if id.UntilMs > c.lastDedup.UntilMs {
+				return false
+			}
+			if c.dedup, c.dedupDone = id, room(); c.dedupDone {
+				e.write().Dedup(id)
+			}
+			return c.dedupDone
+		})
 	}
-	if b.consumer != nil {
-		for f := b.consumer.oldest; f != nil; f = f.newer {
-			state(&f.item)
-		}
-	}
-	for _, delayed := range sortedValues(b.delayed) {
-		state(&delayed.item)
-	}
-	c.place = through
-	return done
+	return c.dedupDone
 }
 
 func (e *Engine) stateWills(c *checkpoint, room func() bool) bool {

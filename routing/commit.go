@@ -144,7 +144,7 @@ func (e *Engine) fail(cause error) error {
 		}
 	}
 	c.heldInFlight, c.heldGathering = nil, nil
-	for conn := range e.connections {
+	for _, conn := range e.connections.Values() {
 		e.cutOff(conn, errJournalFailed)
 		conn.push(end)
 	}

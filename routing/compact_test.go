@@ -142,7 +142,8 @@ func TestABacklogLargerThanTheCacheLeavesMemory(t *testing.T) {
 	r.subscriber(lasting("s"), "a", 1).do(leaving)
 	accepted := fill(t, r.attach(passing("p")), "a", 1000, 300)
 	resident := 0
-	for _, it := range r.sessions["s"].waiting.Items() {
+	session, _ := r.sessions.Get("s")
+	for it := range session.waiting.From(0) {
 		if it.record.Message != nil {
 			resident++
 		}

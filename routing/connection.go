@@ -21,13 +21,26 @@ type connection struct {
 	engine  *Engine
 	watcher door.Watcher
 
-	clientID       string
+	number                      uint64
+	clientID, token             string
+	protocol, listener, address string
+	sinceMs                     int64
+
 	stopOnRefusal  bool
+	salvages       bool // it has on_permanent_refusal: dead_letter
 	needsStore     bool // it wants a lasting session from a gateway that has no store
 	maxDirectBytes int64
 
-	session   *backlog
-	consumers map[door.ConsumerID]*consumer // those of OpConsume
+	session *backlog
+	// consumers are those of OpConsume, or a session's on queues and groups.
+	consumers    map[door.ConsumerID]*consumer
+	members      map[*subscription]*consumer // a session's that have not left
+	lastConsumer door.ConsumerID
+	lastFlight   uint64
+	temporaries  []*backlog
+	transactions map[door.TransactionID]*transaction
+	stall        *stall // nil unless a publish waits for room
+
 	ended     bool
 	dropsRest bool // it ended badly, so Direct deliveries are not worth waiting for
 
@@ -49,12 +62,11 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 	} else if e.draining {
 		return nil, door.Welcome{}, errShuttingDown
 	}
+	e.lastConnection++
 	c := &connection{
-		engine:         e,
-		watcher:        watcher,
-		clientID:       hello.ClientID,
-		stopOnRefusal:  hello.StopOnRefusal,
-		maxDirectBytes: hello.MaxDirectBytes,
+		engine: e, watcher: watcher, number: e.lastConnection, clientID: hello.ClientID, token: hello.Token,
+		protocol: hello.Protocol, listener: hello.Listener, address: hello.Address, sinceMs: e.nowMs,
+		stopOnRefusal: hello.StopOnRefusal, salvages: hello.DeadLettersRefusals, maxDirectBytes: hello.MaxDirectBytes,
 	}
 	var welcome door.Welcome
 	before := e.written()
@@ -66,11 +78,13 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 	}
 	c.lane = e.commits.forgetting // it may publish before it has its welcome
 	welcome.Incarnation = e.incarnation
-	e.connections[c] = struct{}{}
+	if e.connections.Set(c.number, c); c.token != "" {
+		e.tokens[c.token] = c
+	}
 	c.noteWrites(before)
 	c.replyFirst(&door.Request{Op: door.OpAttach, Reply: true}, outcomeDone)
 	if c.session != nil {
-		e.dispatch(c.session)
+		c.resumeSession()
 	}
 	return c, welcome, nil
 }
@@ -106,10 +120,15 @@ func (e *Engine) end(c *connection, parting door.Parting, receipt string) {
 	before := e.written()
 	e.cutOff(c, parting.Cause)
 	e.noteUndelivered(c, parting.Cause)
-	for _, k := range sortedValues(c.consumers) {
-		e.cancel(k)
+	if c.session == nil && isLoss(parting.Cause) {
+		e.blameOldest(c)
 	}
-	if c.session != nil {
+	for _, id := range slices.Sorted(maps.Keys(c.transactions)) {
+		c.closeTransaction(id, false)
+	}
+	if c.session == nil {
+		e.cancelAll(c)
+	} else {
 		e.leaveSession(c, parting)
 	}
 	c.noteWrites(before)
@@ -119,25 +138,46 @@ func (e *Engine) end(c *connection, parting door.Parting, receipt string) {
 	e.emit(c, &last, max(c.caused, c.ceiling))
 }
 
+// isLoss tells a connection that has failed from one that either side has chosen to end.
+func isLoss(cause error) bool {
+	return cause != nil && (door.CauseOf(cause) == 0 || door.CauseOf(cause) == door.TimedOut)
+}
+
+func (e *Engine) cancelAll(c *connection) {
+	for _, k := range sortedValues(c.consumers) {
+		e.cancel(k)
+	}
+	for _, b := range c.temporaries {
+		if !b.dropped {
+			e.drop(b)
+		}
+	}
+}
+
 // noteUndelivered logs the messages that are lost because the gateway has ended a connection.
 func (e *Engine) noteUndelivered(c *connection, cause error) {
+	if publishes := c.endStall(); publishes > 0 {
+		e.note(e.logs.drops.Warn().Str("client_id", c.clientID).Int("messages", publishes).AnErr("reason", cause),
+			"a connection ended while its publishes waited for room; they were neither accepted nor acknowledged")
+	}
 	var messages int64
 	for k := range c.allConsumers() {
-		if !k.backlog.durable() {
-			messages += k.backlog.messages
+		if b := k.backlog; !b.durable() && !b.Shared {
+			messages += b.messages
 		}
 	}
 	if messages > 0 && door.CauseOf(cause) != 0 {
-		e.note(e.sampled.Warn().Str("client_id", c.clientID).Int64("messages", messages).Str("reason", cause.Error()),
+		e.note(e.logs.drops.Warn().Str("client_id", c.clientID).Int64("messages", messages).Str("reason", cause.Error()),
 			"ended a connection whose subscriptions were not durable, and their messages with it")
 	}
 }
 
 func (c *connection) allConsumers() iter.Seq[*consumer] {
-	if c.session != nil {
-		return slices.Values([]*consumer{c.session.consumer})
+	return func(yield func(*consumer) bool) {
+		if c.session == nil || yield(c.session.owner()) {
+			maps.Values(c.consumers)(yield)
+		}
 	}
-	return maps.Values(c.consumers)
 }
 
 // cutOff makes the engine deaf to a connection.
@@ -145,6 +185,7 @@ func (e *Engine) cutOff(c *connection, cause error) {
 	c.ended = true
 	c.dropsRest = cause != nil && door.CauseOf(cause) != door.ShuttingDown
 	c.resumeReader()
-	delete(e.connections, c)
+	e.connections.Delete(c.number)
+	delete(e.tokens, c.token)
 	e.ending = append(e.ending, c)
 }

@@ -1,14 +1,17 @@
 package routing
 
 import (
+	"slices"
+
 	"pontoon/internal/door"
 	"pontoon/routing/internal/entry"
 )
 
 var errSubscriptionTaken = door.Refuse(door.TakenOver, "another connection has taken over or deleted a durable subscription of this one")
 
-// consume starts a consumer on a backlog of its own, and returns that backlog.
-func (c *connection) consume(id door.ConsumerID, wanted *door.Consume) (*backlog, error) {
+// consume starts a consumer. Each has a backlog with one subscription, which either feeds that
+// backlog or is a member of the queue or group that the consumer is then attached to.
+func (c *connection) consume(id door.ConsumerID, wanted *door.Consume) ([]*consumer, error) {
 	e := c.engine
 	var b *backlog
 	if wanted.Durable != nil {
@@ -18,68 +21,86 @@ func (c *connection) consume(id door.ConsumerID, wanted *door.Consume) (*backlog
 		e.noteRefusal(c, "subscribe", wanted.Filter, err)
 		return nil, err
 	}
-	if b != nil {
-		c.evict(b)
-		if !b.hasTerms(wanted) {
-			// As in JMS, the same name with other terms is a new subscription.
-			e.note(e.options.Log.Warn().Stringer("subscription", b).Str("filter", wanted.Filter).Int64("messages", b.messages),
-				"a durable subscription was asked for with other terms, so it starts afresh and its messages are dropped")
-			e.drop(b)
-			b = nil
-		}
+	if b != nil && !b.hasTerms(wanted) {
+		// As in JMS, the same name with other terms is a new subscription.
+		e.note(e.options.Log.Warn().Stringer("subscription", b).Str("filter", wanted.Filter).Int64("messages", b.messages),
+			"a durable subscription was asked for with other terms, so it starts afresh and its messages are dropped")
+		e.evict(b, c, errSubscriptionTaken)
+		e.drop(b)
+		b = nil
 	}
-	isNew := b == nil
-	if isNew {
-		b = e.newBacklog(wanted)
+	switch {
+	case b == nil && wanted.Durable == nil:
+		b = e.newBacklog(door.DurableName{ClientID: c.clientID, Filter: wanted.Filter}, false)
+	case b == nil:
+		b = e.newBacklog(*wanted.Durable, true)
+	case b.owner() != nil:
+		e.evict(b, c, errSubscriptionTaken)
 	}
-	b.consumer = &consumer{id: id, conn: c, backlog: b, ack: wanted.Ack, window: wanted.Window, windowBytes: wanted.WindowBytes}
-	if c.consumers == nil {
-		c.consumers = map[door.ConsumerID]*consumer{}
-	}
-	c.consumers[id] = b.consumer
-	if isNew {
-		e.subscribe(b, wanted.Subscription)
-	} else {
+	if shared := e.shared[wanted.Filter]; b.durable() || shared != nil && shared.durable() {
 		// The connection that made it may still be waiting for the same commit.
 		c.caused = e.written()
 	}
-	return b, nil
+	return []*consumer{c.attachConsumer(id, b, wanted)}, nil
+}
+
+func (c *connection) attachConsumer(id door.ConsumerID, b *backlog, wanted *door.Consume) *consumer {
+	k := &consumer{id: id, conn: c, backlog: b, windows: c.newWindows(wanted.Window, wanted.WindowBytes)}
+	s := b.subscriptions[wanted.Filter]
+	if s == nil {
+		s = c.engine.subscribe(b, wanted.Subscription, c.clientID)
+	}
+	if s.shared != nil {
+		k = newMemberConsumer(c, id, s, k.windows)
+		if k.exclusive, k.browses = wanted.Exclusive, wanted.Browse; k.browses {
+			k.cursor = newCursor(s.Selector)
+			k.cursor.last = s.shared.lastPlace
+		}
+	}
+	k.ack = wanted.Ack
+	k.attach()
+	return k
 }
 
 func (b *backlog) hasTerms(wanted *door.Consume) bool {
 	s := b.subscriptions[wanted.Filter]
-	return s != nil && s.NoLocal == wanted.NoLocal
+	return s != nil && s.NoLocal == wanted.NoLocal && s.Selector.String() == wanted.Selector.String()
 }
 
 func (c *connection) admitConsumer(wanted *door.Consume, existing *backlog) error {
 	e := c.engine
-	if err := checkFilter(wanted.Filter); err != nil {
+	if err := c.checkTerms(wanted.Subscription); err != nil {
 		return err
 	}
-	switch {
-	case wanted.Durable != nil && !e.hasStore():
+	durable := wanted.Durable != nil
+	switch err := e.admitSubscription(len(c.consumers)); {
+	case durable && !e.hasStore():
 		return errNeedsStore("a durable subscription")
 	case wanted.QoS > 0 && !e.hasStore():
 		return errNeedsStore("a Guaranteed subscription")
-	case existing != nil && existing.hasTerms(wanted) && len(c.consumers) < e.options.Config.Limits.MaxSubscriptions:
-		return nil // however full the gateway is, a consumer may come and drain it
-	case wanted.Durable != nil && existing == nil:
+	case durable && c.ownsTemporary(wanted.Filter):
+		return door.Refuse(door.Invalid, "a subscription to a temporary destination cannot be durable")
+	case err != nil || existing != nil && existing.hasTerms(wanted):
+		return err // however full the gateway is, a consumer may come and drain it
+	case existing != nil:
+		if declared, found := e.declared.durables[existing.Name]; found {
+			return door.Refuse(door.Invalid, "the configuration declares the %v with the topic %.200q, the selector %.200q and no no-local",
+				existing, declared.Filter, declared.Selector.String())
+		}
+	case durable:
 		if err := e.admitSession(); err != nil {
 			return err
 		}
 	}
-	if wanted.Durable != nil {
-		if err := e.admitRetainedCopies(wanted.Subscription, true); err != nil {
-			return err
-		}
+	if err := e.admitNew(wanted.Subscription, durable); err != nil || !durable {
+		return err
 	}
-	return e.admitSubscription(len(c.consumers), wanted.Durable != nil)
+	return e.admitRetainedCopies(wanted.Subscription, true)
 }
 
-func (e *Engine) newBacklog(wanted *door.Consume) *backlog {
-	b := &backlog{Backlog: entry.Backlog{Name: door.DurableName{Filter: wanted.Filter}}}
-	if wanted.Durable != nil {
-		b.Name = *wanted.Durable
+func (e *Engine) newBacklog(name door.DurableName, durable bool) *backlog {
+	b := &backlog{Backlog: entry.Backlog{Name: name}}
+	if durable {
 		e.makeDurable(b)
 		e.write().Backlog(b.Backlog)
 	}
@@ -87,15 +108,21 @@ func (e *Engine) newBacklog(wanted *door.Consume) *backlog {
 	return b
 }
 
-// evict frees a durable backlog for c. STOMP can tell a client that it has lost a subscription
-// only by ending its connection.
-func (c *connection) evict(b *backlog) {
-	switch k := b.consumer; {
-	case k == nil:
-	case k.conn == c:
-		c.engine.cancel(k)
-	default:
-		c.engine.end(k.conn, door.Parting{Cause: errSubscriptionTaken}, "")
+// evict stops all who consume from a backlog, or by way of it. A protocol can tell a client that it
+// has lost a subscription only by ending its connection; the one that asks for this is spared that.
+func (e *Engine) evict(b *backlog, asking *connection, cause error) {
+	consumers := slices.Clone(b.consumers)
+	for _, s := range b.subscriptions {
+		if s.shared != nil {
+			consumers = append(consumers, slices.DeleteFunc(slices.Clone(s.shared.consumers), func(k *consumer) bool { return k.member != s })...)
+		}
+	}
+	for _, k := range consumers {
+		if k.conn == asking {
+			e.cancel(k)
+		} else if !k.conn.ended {
+			e.end(k.conn, door.Parting{Cause: cause}, "")
+		}
 	}
 }
 
@@ -105,19 +132,27 @@ func (c *connection) cancel(id door.ConsumerID, unwanted *door.Consume) {
 	if k := c.consumers[id]; k != nil {
 		e.cancel(k)
 	}
-	if unwanted == nil {
+	if unwanted == nil || unwanted.Durable == nil {
 		return
 	}
 	if b := e.durables[*unwanted.Durable]; b != nil {
-		c.evict(b)
-		e.drop(b)
+		e.deleteDurable(b, c, errSubscriptionTaken)
 	}
 }
 
+func (e *Engine) deleteDurable(b *backlog, asking *connection, cause error) {
+	e.evict(b, asking, cause)
+	e.drop(b)
+	e.declareDurable(b.Name)
+}
+
+// cancel stops a consumer that OpConsume started.
 func (e *Engine) cancel(k *consumer) {
-	delete(k.conn.consumers, k.id)
-	e.detach(k)
-	if !k.backlog.durable() {
-		e.drop(k.backlog)
+	own := k.backlog
+	if k.member != nil {
+		own = k.member.backlog
+	}
+	if e.detach(k); !own.durable() {
+		e.drop(own)
 	}
 }

@@ -1,35 +1,40 @@
 package routing
 
 import (
-	"math"
+	"slices"
 
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
 )
 
-// autoWindow bounds a consumer's deliveries that need no acknowledgement, and so paces them.
-const autoWindow = 1024
-
 // consumer is a connection's hold on a backlog.
 type consumer struct {
 	id      door.ConsumerID
 	conn    *connection
 	backlog *backlog
+	// member is the subscription by which it belongs to a shared backlog, and nil on any other.
+	member *subscription
 
-	ack         door.AckMode
-	window      int
-	windowBytes int64
+	ack     door.AckMode
+	windows *windows
+	// Unless it browses or has left, it is either in its backlog's ring or starved.
+	next, previous *consumer
+	starvedIn      *window
 
 	oldest, newest *flight
-	byTag          map[door.Tag]*flight // the flights that await an acknowledgement
-	unackedBytes   int64
-	autoFlights    int
+	flights        int
 	// barrier is that of its last flight, which the next must not overtake.
 	barrier journal.Position
 
 	// passing and passingBytes count its deliveries in the outbox that passed the backlog by.
 	passing, passingBytes int64
+
+	cursor    *cursor // nil unless it browses or has a selector
+	browses   bool
+	exclusive bool
+	// left says that it gets nothing more, and stays only for the answers to its flights.
+	left bool
 }
 
 // flight is an item that is with a consumer: on its way out, or awaiting an acknowledgement.
@@ -37,8 +42,13 @@ type flight struct {
 	item
 	consumer     *consumer // nil once it has landed
 	older, newer *flight
-	sent         bool             // the connection has taken it
 	loaded       *message.Message // read back from the journal, until it is taken
+	tag          door.Tag
+	number       uint64 // orders the flights of a connection
+	bytes        uint32 // that it takes of its window
+	level        uint8  // the QoS of this delivery
+	sent         bool   // the connection has taken it
+	staged       bool   // a transaction holds a NACK for it
 }
 
 func (f *flight) out() bool { return f.consumer != nil }
@@ -50,107 +60,63 @@ func (f *flight) message() *message.Message {
 	return f.record.Message
 }
 
-func (k *consumer) isAuto(it *item) bool { return k.ack == door.AckAuto || it.qos == 0 }
+func (k *consumer) inSession() bool { return k.conn.session != nil }
 
-func (k *consumer) tag(it *item) door.Tag {
-	if k.backlog.Session {
+// levelOf returns the QoS at which the consumer gets an item.
+func (k *consumer) levelOf(it *item) uint8 {
+	switch {
+	case k.member == nil:
+		return it.qos
+	case it.is(flagTransient):
+		return 0
+	case k.inSession():
+		return min(it.qos, k.member.QoS)
+	default:
+		return k.member.QoS
+	}
+}
+
+func (k *consumer) isAuto(level uint8) bool { return k.ack == door.AckAuto || level == 0 || k.browses }
+
+func (k *consumer) windowFor(level uint8) *window {
+	if k.isAuto(level) {
+		return &k.windows.auto
+	}
+	return &k.windows.acked
+}
+
+// tagFor names a delivery. A queue can hold one message twice, as the dead letters of two
+// subscriptions are, and then the second in flight goes under an id of its own.
+func (k *consumer) tagFor(it *item) door.Tag {
+	if k.inSession() {
 		return door.Tag(it.packetID)
+	} else if tag := door.Tag(it.record.Serial); k.windows.byTag[tag] == nil {
+		return tag
 	}
-	return door.Tag(it.record.Serial)
+	return door.Tag(k.conn.engine.newID().Serial)
 }
 
-func (k *consumer) hasRoom(it *item) bool {
-	if k.isAuto(it) {
-		return k.autoFlights < autoWindow
-	}
-	return len(k.byTag) < k.window && (k.windowBytes == 0 || k.unackedBytes < k.windowBytes)
-}
-
-// dispatch gives a backlog's consumer all that it has room for, in order.
-func (e *Engine) dispatch(b *backlog) {
-	k := b.consumer
-	if k == nil || e.draining && b.durable() {
-		return
-	}
-	for b.waiting.Len() > 0 {
-		if first := b.waiting.Front(); first.expired(e.nowMs) {
-			it := b.next()
-			e.finish(b, &it)
-		} else if k.hasRoom(first) {
-			e.send(k, b.next())
-		} else {
-			return
-		}
-	}
-}
-
-// send starts a delivery. A durable one leaves only after its packet id and attempt are committed,
-// so that a restart can repeat it exactly and mark it.
-func (e *Engine) send(k *consumer, it item) {
-	b := k.backlog
-	if b.Session && it.qos > 0 && it.packetID == 0 {
-		it.packetID = k.freePacketID()
-	}
-	if it.is(flagReleased) {
-		// MQTT-4.3.3-6: after PUBREL, the PUBLISH is never sent again.
-		k.launch(it).sent = true
-		k.conn.reply(&door.Request{Op: door.OpReceived, Reply: true, PacketID: it.packetID}, outcomeDone)
-		return
-	}
-	if it.attempts < math.MaxUint16 {
-		it.attempts++
-	}
-	k.barrier = max(k.barrier, it.record.Barrier)
-	if b.journals(&it) {
-		e.write().Progress(b.progress(&it))
-		k.barrier = e.written()
-	}
-	if it.holdsBackDirect() {
-		k.conn.floor = max(k.conn.floor, k.barrier)
-	}
-	e.emit(k.conn, &output{flight: k.launch(it), Event: door.Event{
-		Consumer:        k.id,
-		QoS:             it.qos,
-		Retain:          it.is(flagRetain),
-		Gap:             it.is(flagGap),
-		PacketID:        it.packetID,
-		Attempt:         it.attempts,
-		SubscriptionIDs: it.subscriptionIDs,
-	}}, k.barrier)
-}
-
-// freePacketID needs to avoid only the flights: items that have an id are sent before any other.
-func (k *consumer) freePacketID() door.PacketID {
-	b := k.backlog
-	for {
-		if b.lastPacketID++; b.lastPacketID != 0 && k.byTag[door.Tag(b.lastPacketID)] == nil {
-			return b.lastPacketID
-		}
-	}
-}
-
-func (k *consumer) launch(it item) *flight {
-	f := &flight{item: it, consumer: k, older: k.newest}
+func (k *consumer) launch(it item, level uint8) *flight {
+	k.conn.lastFlight++
+	f := &flight{item: it, consumer: k, older: k.newest, tag: k.tagFor(&it), number: k.conn.lastFlight, bytes: it.record.Size, level: level}
 	if k.newest == nil {
 		k.oldest = f
 	} else {
 		k.newest.newer = f
 	}
 	k.newest = f
-	if k.isAuto(&it) {
-		k.autoFlights++
-		return f
+	k.countFlight(f, +1)
+	if !k.isAuto(level) {
+		if k.windows.byTag == nil {
+			k.windows.byTag = map[door.Tag]*flight{}
+		}
+		k.windows.byTag[f.tag] = f
 	}
-	if k.byTag == nil {
-		k.byTag = map[door.Tag]*flight{}
-	}
-	k.byTag[k.tag(&it)] = f
-	k.unackedBytes += int64(it.record.Size)
 	return f
 }
 
-// land takes a flight from its consumer. The caller finishes its item or puts it back.
-func (k *consumer) land(f *flight) {
+// land takes a flight from its consumer, and returns its item for the caller to finish or put back.
+func (k *consumer) land(f *flight) item {
 	if f.older == nil {
 		k.oldest = f.newer
 	} else {
@@ -162,66 +128,90 @@ func (k *consumer) land(f *flight) {
 		f.newer.older = f.older
 	}
 	f.consumer, f.older, f.newer = nil, nil, nil
-	if k.isAuto(&f.item) {
-		k.autoFlights--
+	k.countFlight(f, -1)
+	if !k.isAuto(f.level) {
+		delete(k.windows.byTag, f.tag)
+	}
+	if k.left && k.flights == 0 {
+		k.forget()
+	}
+	it := f.item
+	if k.backlog.Shared {
+		it.packetID = 0 // it was the session's, and the item may go to anyone next
+	}
+	return it
+}
+
+func (k *consumer) countFlight(f *flight, sign int) {
+	w := k.windowFor(f.level)
+	w.flights += sign
+	w.bytes += int64(sign) * int64(f.bytes)
+	if k.flights += sign; !k.browses {
+		f.notes.via.inFlight += int64(sign)
+	}
+}
+
+// attach puts a consumer on its backlog. It gets nothing before it is resumed.
+func (k *consumer) attach() {
+	b, c := k.backlog, k.conn
+	b.consumers = append(b.consumers, k)
+	if b != c.session {
+		if c.consumers == nil {
+			c.consumers = map[door.ConsumerID]*consumer{}
+		}
+		c.consumers[k.id] = k
+	}
+	if b.Shared {
+		b.sharing.add(k)
+	}
+}
+
+// leave stops all further deliveries to a consumer, which is forgotten with its last flight.
+func (e *Engine) leave(k *consumer) {
+	if k.left {
 		return
 	}
-	delete(k.byTag, k.tag(&f.item))
-	k.unackedBytes -= int64(f.record.Size)
-}
-
-// handOver completes the event of a flight that the connection is taking, and reports whether it
-// is still to be sent.
-func (e *Engine) handOver(f *flight, event *door.Event) bool {
-	k := f.consumer
-	if k == nil || f.is(flagReleased) {
-		return false
+	k.left = true
+	k.rest()
+	if b := k.backlog; b.Shared {
+		b.sharing.remove(k)
+		e.stir(b)
 	}
-	event.Message, f.loaded, f.sent = f.message(), nil, true
-	unsent := f.item
-	unsent.attempts--
-	expired := unsent.expired(e.nowMs)
-	if expired || k.isAuto(&f.item) {
-		k.land(f)
-		e.finish(k.backlog, &f.item)
-		e.dispatch(k.backlog)
+	if k.flights == 0 {
+		k.forget()
 	}
-	return !expired
 }
 
-// pass sends a Direct delivery that need not wait for anything in the backlog.
-func (e *Engine) pass(k *consumer, out *output, barrier journal.Position) {
-	out.consumer, out.Consumer, out.Attempt = k, k.id, 1
-	weight := out.weightBytes()
-	k.passing++
-	k.passingBytes += weight
-	k.conn.directBytes += weight
-	e.usage.directBytes += weight
-	e.emit(k.conn, out, barrier)
-}
-
-func (k *consumer) passed(weight int64) {
-	k.passing--
-	k.passingBytes -= weight
-	k.conn.directBytes -= weight
-	k.conn.engine.usage.directBytes -= weight
+func (k *consumer) forget() {
+	k.backlog.consumers = slices.DeleteFunc(k.backlog.consumers, func(other *consumer) bool { return other == k })
+	delete(k.conn.consumers, k.id)
 }
 
 // detach takes a consumer off its backlog. What it had not settled will come first, in order.
 func (e *Engine) detach(k *consumer) {
 	b := k.backlog
-	var returned []item
-	for k.oldest != nil {
-		f := k.oldest
-		k.land(f)
-		if !f.sent && !f.is(flagReleased) {
-			f.attempts--
+	e.leave(k)
+	for k.newest != nil {
+		f := k.newest
+		it := k.land(f)
+		switch {
+		case k.browses:
+			e.records.Release(it.record)
+		case !f.sent && !it.is(flagReleased):
+			it.attempts--
+			e.putBack(b, it)
+		case b.Shared && f.level == 2:
+			e.breakOff(b, it)
+		default:
+			e.putBack(b, it)
 		}
-		returned = append(returned, f.item)
 	}
-	b.consumer = nil
-	e.putBack(b, returned)
-	if b.ahead > 0 {
-		e.finishWaiting(b, func(it *item) bool { return it.is(flagTransient) })
+	if b.Shared {
+		e.stir(b)
+	}
+	if len(b.consumers) == 0 && b.transients > 0 {
+		isTransient := func(it *item) bool { return it.is(flagTransient) }
+		e.finishWaiting(b, isTransient)
+		e.finishDelayed(b, isTransient)
 	}
 }

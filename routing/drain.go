@@ -37,7 +37,7 @@ func (e *Engine) endIdle(all bool) (total int64) {
 	e.lock()
 	defer e.unlock()
 	e.draining = true
-	for c := range e.connections {
+	for _, c := range e.connections.Values() {
 		if owed := c.owed(); owed > 0 && !all {
 			total += owed
 		} else {
@@ -56,7 +56,7 @@ func (c *connection) owed() (messages int64) {
 }
 
 func (k *consumer) owed() int64 {
-	messages := int64(len(k.byTag)+k.autoFlights) + k.passing
+	messages := int64(k.flights) + k.passing
 	if !k.backlog.durable() {
 		messages += int64(k.backlog.waiting.Len())
 	}

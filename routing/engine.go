@@ -1,5 +1,5 @@
-// Package routing is the topic engine: matching, subscriptions, backlogs, retained messages and
-// order. It knows nothing of sockets, protocols or NATS.
+// Package routing is the topic engine: matching, subscriptions, queues, dead letters, retained
+// messages and order. It knows nothing of sockets, protocols or NATS.
 //
 // One mutex guards all state, and no I/O happens under it. Connections change state through
 // [door.Attachment], which gathers entries for the journal and holds back each event until the
@@ -17,7 +17,6 @@ import (
 	"pontoon/configs"
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
-	"pontoon/internal/logging"
 	"pontoon/internal/message"
 	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
@@ -55,18 +54,28 @@ type Options struct {
 // one must be opened.
 type Engine struct {
 	options Options
-	// sampled is the log for warnings that a client can cause once per message.
-	sampled zerolog.Logger
-	// work tells Run that there is something to commit, or that the engine has failed.
+	logs    logs
+	// work tells Run that there is something to commit or to do, or that the engine has failed.
 	work chan struct{}
 
 	mu    sync.Mutex
 	nowMs int64 // read once per lock
 
-	connections map[*connection]struct{}
-	sessions    map[string]*backlog
-	durables    map[door.DurableName]*backlog
-	stored      btree.Map[entry.BacklogID, *backlog] // the durable backlogs of both kinds
+	connections    btree.Map[uint64, *connection]
+	lastConnection uint64
+	tokens         map[string]*connection
+
+	sessions btree.Map[string, *backlog]
+	durables map[door.DurableName]*backlog
+	shared   map[string]*backlog                  // queues and groups, by their names in MQTT
+	stored   btree.Map[entry.BacklogID, *backlog] // the durable backlogs of all kinds
+	listed   btree.Map[string, *subscription]     // by id
+
+	settings    map[configs.Attributes]*settings
+	declared    declared
+	deadLetters deadLetters
+	dedup       dedup
+	chores      []chore
 	wills       btree.Map[string, *will]
 	filters     trie.Trie[*subscription]
 	retained    topicmap.Map[*retainedValue]
@@ -88,7 +97,8 @@ type Engine struct {
 	draining bool
 	failure  error
 
-	plan       []copyPlan    // scratch for one publish
+	draft      draft         // of the publish under way
+	stirred    []*backlog    // to look at before the lock is released
 	copiesMade int           // by publishes, since the lock was taken
 	woken      []*connection // to tell at the next unlock
 	ending     []*connection
@@ -99,12 +109,17 @@ type Engine struct {
 func Open(options Options) (*Engine, error) {
 	e := &Engine{
 		options:     options,
-		sampled:     logging.Sampled(options.Log),
+		logs:        newLogs(options.Log),
 		work:        make(chan struct{}, 1),
-		connections: map[*connection]struct{}{},
-		sessions:    map[string]*backlog{},
+		tokens:      map[string]*connection{},
 		durables:    map[door.DurableName]*backlog{},
+		shared:      map[string]*backlog{},
+		settings:    map[configs.Attributes]*settings{},
+		deadLetters: deadLetters{rounds: map[roundKey]*round{}},
+		dedup:       newDedup(),
 	}
+	e.loadDeclarations()
+	e.loadRules()
 	if err := e.recover(); err != nil {
 		return nil, err
 	}
@@ -130,10 +145,12 @@ func (e *Engine) Run(ctx context.Context) error {
 	return e.commit()
 }
 
-// step does a bounded piece of compaction, and then one commit.
+// step does a bounded piece of compaction and of the chores, and then one commit.
 func (e *Engine) step() error {
 	if err := e.compact(); err != nil {
 		return e.fail(err)
+	} else if err := e.doChores(); err != nil {
+		return err
 	}
 	return e.commit()
 }
@@ -143,6 +160,7 @@ func (e *Engine) tick() {
 	defer e.unlock()
 	if e.failure == nil {
 		e.timers.Run(e.nowMs)
+		e.forgetOld()
 	}
 }
 
@@ -153,14 +171,34 @@ func (e *Engine) lock() {
 	e.nowMs, e.copiesMade = e.options.Now().UnixMilli(), 0
 }
 
+// stir has a backlog looked at before the lock is released, when all that is under way is done:
+// it may have something to deliver, or room for a publish that waits.
+func (e *Engine) stir(b *backlog) {
+	if !b.stirred {
+		b.stirred, e.stirred = true, append(e.stirred, b)
+	}
+}
+
+func (e *Engine) followUp() {
+	for i := 0; i < len(e.stirred); i++ {
+		b := e.stirred[i]
+		if b.stirred, e.stirred[i] = false, nil; e.failure == nil {
+			e.dispatch(b)
+			e.unblock(b)
+		}
+	}
+	e.stirred = e.stirred[:0]
+}
+
 // unlock also does what must wait until the lock is free: waking, and writing to the log.
 func (e *Engine) unlock() {
+	e.followUp()
 	var buffer [16]*connection
 	woken := append(buffer[:0], e.woken...)
 	clear(e.woken)
 	ending, notes := e.ending, e.notes
 	e.woken, e.ending, e.notes = e.woken[:0], nil, nil
-	hasWork := len(e.commits.gathering.Data) > 0 && !e.commits.busy()
+	hasWork := (len(e.commits.gathering.Data) > 0 || len(e.chores) > 0) && !e.commits.busy()
 	e.mu.Unlock()
 
 	if hasWork {
@@ -181,17 +219,5 @@ func (e *Engine) signal() {
 	select {
 	case e.work <- struct{}{}:
 	default:
-	}
-}
-
-// note is a log line that waits for the lock to be free.
-type note struct {
-	event   *zerolog.Event
-	message string
-}
-
-func (e *Engine) note(event *zerolog.Event, message string) {
-	if event.Enabled() {
-		e.notes = append(e.notes, note{event, message})
 	}
 }

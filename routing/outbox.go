@@ -1,12 +1,11 @@
 package routing
 
 import (
-	"fmt"
 	"sync"
 
 	"pontoon/internal/door"
 	"pontoon/internal/message"
-	"pontoon/routing/internal/entry"
+	"pontoon/routing/internal/records"
 )
 
 const (
@@ -28,7 +27,7 @@ type output struct {
 func (out *output) weightBytes() int64 {
 	switch {
 	case out.flight != nil:
-		return outputOverheadBytes + int64(out.flight.record.Size)
+		return outputOverheadBytes + int64(out.flight.bytes)
 	case out.consumer != nil:
 		return outputOverheadBytes + int64(out.Message.Size())
 	case out.Outcome != nil:
@@ -56,7 +55,7 @@ type outbox struct {
 	// These count held outputs too.
 	directBytes int64
 	replyBytes  int64
-	resume      chan struct{} // closed when replyBytes is back under its limit
+	resume      chan struct{} // closed when the reader may no longer have to pause
 }
 
 func (c *connection) push(out *output) {
@@ -106,7 +105,10 @@ func (c *connection) Take(events []door.Event) []door.Event {
 		if events, cold = c.take(events); len(cold.flights) == 0 {
 			return events
 		}
-		c.engine.load(cold)
+		messages, _ := c.engine.finishReading(cold.reading) // Run reports a failure
+		for i, m := range messages {
+			cold.flights[i].loaded = m // only the goroutine that takes touches this field
+		}
 	}
 }
 
@@ -154,40 +156,24 @@ func (c *connection) leave(out *output, weight int64) bool {
 	return true
 }
 
-// coldRead is a batch of messages to read back from the journal, outside the lock.
+// coldRead is a batch of flights whose messages are to be read back from the journal.
 type coldRead struct {
 	flights []*flight
-	refs    []entry.Ref
-	reads   *sync.WaitGroup
+	reading
 }
 
-func (c *connection) beginColdRead() coldRead {
-	cold := coldRead{reads: c.engine.commits.coldReads}
-	cold.reads.Add(1)
+func (c *connection) beginColdRead() (cold coldRead) {
+	var wanted []*records.Record
 	budget := int64(takeBytes)
 	for piece := c.first; piece != nil && budget > 0; piece = piece.next {
 		for i := piece.head; i < piece.tail && budget > 0; i++ {
 			out := &piece.outputs[i]
 			if f := out.flight; f != nil && f.out() && f.message() == nil {
-				cold.flights, cold.refs = append(cold.flights, f), append(cold.refs, f.record.Ref)
+				cold.flights, wanted = append(cold.flights, f), append(wanted, f.record)
 			}
 			budget -= out.weightBytes()
 		}
 	}
+	cold.reading = c.engine.beginReading(wanted)
 	return cold
-}
-
-func (e *Engine) load(cold coldRead) {
-	defer cold.reads.Done()
-	for i, ref := range cold.refs {
-		stored, err := e.options.Journal.Read(ref.At, int(ref.Size))
-		if err == nil {
-			// Only the goroutine that takes touches this field.
-			cold.flights[i].loaded, err = message.ParseStored(stored)
-		}
-		if err != nil {
-			_ = e.fail(fmt.Errorf("read a message back: %w", err)) // Run reports it
-			return
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"pontoon/deadletter"
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
@@ -13,55 +14,89 @@ const serialBlock = 1 << 28
 
 // origin is the sender of a publish.
 type origin struct {
-	conn    *connection // nil for a will
-	session *backlog
+	conn     *connection // nil if the gateway publishes for it
+	session  *backlog
+	clientID string
 	// lane is the barrier of the sender's earlier Guaranteed publishes, which this one follows.
 	lane journal.Position
 	// once is the packet id of a QoS 2 publish, which its session holds from then on.
 	once door.PacketID
-}
 
-func (o *origin) isWill() bool { return o.conn == nil }
+	will     bool // there is nobody to refuse
+	again    bool // it is a dead letter's message
+	salvages bool // what would always be refused becomes a dead letter
+}
 
 // owns reports whether a backlog is the sender's own, in the sense of no-local.
 func (o *origin) owns(b *backlog) bool {
 	switch {
-	case o.session != nil || o.isWill():
+	case o.session != nil || b.Session:
 		return o.session == b
-	case b.consumer != nil && b.consumer.conn == o.conn:
+	case b.Shared:
+		return false
+	case len(b.consumers) > 0 && b.consumers[0].conn == o.conn:
 		return true
 	default:
-		return !b.Session && b.Name.ClientID != "" && b.Name.ClientID == o.conn.clientID
+		return b.durable() && b.Name.ClientID != "" && b.Name.ClientID == o.clientID
 	}
 }
 
-// copyPlan is what one backlog is to do with a publish.
-type copyPlan struct {
-	grant *grant
-	fate  qos.Fate
-	qos   uint8
-	full  error // why it misses, if that is for lack of room
+func (c *connection) origin() origin {
+	return origin{conn: c, session: c.session, clientID: c.clientID, lane: c.lane, salvages: c.salvages}
 }
 
-// publish serves OpPublish and OpPublishOnce.
-func (c *connection) publish(r *door.Request) *door.Outcome {
-	e, m := c.engine, r.Message
-	from := origin{conn: c, session: c.session, lane: c.lane}
+// publish serves OpPublish and OpPublishOnce. An error ends the connection, unless it is errWaiting.
+func (c *connection) publish(r *door.Request, sinceMs int64) (*door.Outcome, error) {
+	e, m, from := c.engine, r.Message, c.origin()
 	if r.Op == door.OpPublishOnce {
 		if _, repeat := c.session.inbound[r.PacketID]; repeat {
-			return outcomeDone // its barrier covers the original: see openSession's entry
+			return outcomeDone, nil // its barrier covers the original: see openSession's entry
 		}
 		from.once = r.PacketID
 	}
-	outcome := e.publish(&from, m)
-	c.lane = from.lane
-	c.caused = max(c.caused, c.lane)
-	if outcome.Err != nil {
-		e.noteRefusal(c, "publish", m.Topic, outcome.Err)
-		if !m.Level.Guaranteed() && door.CauseOf(outcome.Err) == door.Full {
-			return outcomeDone // Direct promises nothing, so its connection stays open
+	d := e.newDraft()
+	refusal := e.planSend(d, &from, m)
+	if refusal == nil {
+		return c.carryOut(d, &from), nil
+	} else if c.waitsFor(refusal, sinceMs) {
+		return nil, errWaiting
+	}
+	c.refuse(d, refusal)
+	switch cause := door.CauseOf(refusal); {
+	case !m.Level.Guaranteed() && (cause == door.Full || cause == door.NoSubscribers):
+		return outcomeDone, nil // Direct promises nothing, so its connection stays open
+	case c.stopOnRefusal || !r.Reply || d.strict():
+		return nil, refusal
+	}
+	return &door.Outcome{Err: refusal}, nil
+}
+
+// strict reports whether a refused draft was under strict_order, so that nothing may follow it.
+func (d *draft) strict() bool {
+	for i := range d.copies {
+		if d.copies[i].strict {
+			return true
 		}
 	}
+	return d.sends[0].strict()
+}
+
+// refuse counts and logs the refusal of a draft's last send.
+func (c *connection) refuse(d *draft, refusal error) {
+	p := &d.sends[len(d.sends)-1]
+	for _, copied := range d.copies[p.first:] {
+		if copied.fate == qos.Refuse {
+			copied.notes.via.rejected++
+		}
+	}
+	c.engine.noteRefusal(c, "publish", p.message.Topic, refusal)
+}
+
+func (c *connection) carryOut(d *draft, from *origin) *door.Outcome {
+	outcome := c.engine.carryOut(d, from)
+	c.lane = from.lane
+	c.caused = max(c.caused, c.lane)
+	c.moveOn()
 	return outcome
 }
 
@@ -72,130 +107,145 @@ func (e *Engine) checkLevel(level qos.Level) error {
 	return nil
 }
 
-// publish first decides every copy's fate and only then acts, so a refusal leaves no trace.
-func (e *Engine) publish(from *origin, m *message.Message) *door.Outcome {
-	r, err := e.route(m.Topic)
+// publish is for a message that has no connection to wait or to be answered.
+func (e *Engine) publish(from *origin, m *message.Message) error {
+	d := e.newDraft()
+	err := e.planSend(d, from, m)
 	if err == nil {
-		err = e.checkLevel(m.Level)
+		e.carryOut(d, from)
 	}
-	if err == nil && m.Retain {
-		if err = e.admitRetained(from, r, m); err != nil && from.isWill() {
-			e.note(e.sampled.Warn().Str("topic", m.Topic).Str("reason", err.Error()), "published a will without retaining it")
-			m.Retain, err = false, nil
+	return err
+}
+
+// carryOut does what a draft says. It writes every message before it delivers any, so that no part
+// of a transaction can leave ahead of the commit that has the rest.
+func (e *Engine) carryOut(d *draft, from *origin) *door.Outcome {
+	before := e.written()
+	if d.queues != nil {
+		for _, b := range sortedValues(d.queues) {
+			e.createShared(b)
 		}
 	}
-	var stored bool
-	if err == nil {
-		stored, err = e.planCopies(from, r, m)
-	}
-	if err != nil {
-		return &door.Outcome{Err: err}
-	}
-
-	m.ID, m.TimestampMs, m.BodyType = e.newID(), e.nowMs, r.bodyType
-	m.Shared = len(e.plan) > 1
 	if from.once != 0 {
 		// No copy may leave before this is stored, or a crash would let a repeat through.
 		if e.holdInbound(from.session, from.once); from.session.durable() {
 			from.lane = e.written()
 		}
 	}
-	var record *records.Record
-	if stored || e.persistsRetained(r, m) {
-		record = e.store(m)
+	for i := range d.sends {
+		e.writeSend(from, &d.sends[i])
 	}
-	if m.Retain {
-		record = e.retain(from, r, m, record)
-	}
-	if record != nil && record.Stored() && m.Level.Guaranteed() {
+	if d.several && e.written() != before {
 		from.lane = e.written()
 	}
-	e.deliverCopies(from, m, record)
-	e.copiesMade += len(e.plan)
-	if len(e.plan) == 0 {
-		return outcomeMissing
+	outcome := outcomeDone
+	for i := range d.sends {
+		p := &d.sends[i]
+		if e.deliverCopies(from, p, d.copies[p.first:p.end]); p.subscribers == 0 && !p.repeat {
+			outcome = outcomeMissing
+		}
 	}
-	return outcomeDone
+	e.copiesMade += len(d.copies)
+	return outcome
 }
 
-// planCopies fills e.plan, and reports whether a durable backlog is to keep the message.
-func (e *Engine) planCopies(from *origin, r *route, m *message.Message) (stored bool, refusal error) {
-	e.plan = e.plan[:0]
-	for i := range r.targets {
-		t := &r.targets[i]
-		g := &t.others
-		if from.owns(t.backlog) {
-			g = &t.own
-		}
-		if g.best == nil {
-			continue
-		}
-		subscriber := g.best.subscriber()
-		plan := copyPlan{grant: g, fate: m.Level.Fate(subscriber, r.queueQoS0), qos: m.Level.Delivery(subscriber)}
-		switch {
-		case plan.fate == qos.Miss:
-		case from.isWill():
-			if plan.full = e.lacksRoomForWill(plan.fate == qos.Keep && t.backlog.durable()); plan.full != nil {
-				plan.fate = qos.Miss
-			}
-		default:
-			if plan.full = e.lacksRoom(g.best, plan.fate, m); plan.full != nil {
-				plan.fate = m.Level.FateWhenFull(subscriber)
-			}
-		}
-		if plan.fate == qos.Refuse {
-			return false, plan.full
-		}
-		stored = stored || plan.fate == qos.Keep && t.backlog.durable()
-		e.plan = append(e.plan, plan)
+func (e *Engine) writeSend(from *origin, p *sendPlan) {
+	m := p.message
+	m.Shared = p.subscribers > 1
+	if p.dedup.UntilMs != 0 {
+		e.remember(p.dedup)
 	}
-	return stored, nil
-}
-
-func (e *Engine) deliverCopies(from *origin, m *message.Message, record *records.Record) {
-	if record != nil {
+	if !p.repeat && p.stored {
+		p.record = e.store(m)
+	}
+	if !p.repeat && m.Retain {
+		p.record = e.retain(from, p.route, m, p.record)
+	}
+	if p.record != nil {
 		// The first consumer could otherwise finish with it before the next backlog holds it.
-		e.records.Hold(record)
+		e.records.Hold(p.record)
 	}
-	for i := range e.plan {
-		plan := &e.plan[i]
-		s := plan.grant.best
-		b := s.backlog
-		if plan.fate == qos.Miss {
-			e.miss(s, plan.full)
-			continue
-		}
-		retain, gap := m.Retain && plan.grant.retainAsPublished, s.gap && plan.qos == 0
-		s.gap = s.gap && !gap
-		if plan.fate == qos.Pass && b.ahead == 0 {
-			out := output{Event: door.Event{Message: m, Retain: retain, Gap: gap, SubscriptionIDs: plan.grant.ids}}
-			e.pass(b.consumer, &out, from.lane)
-			continue
-		}
-		if record == nil {
-			record = inMemory(m, from)
-			e.records.Hold(record)
-		}
-		flags := flagIf(retain, flagRetain) | flagIf(gap, flagGap) | flagIf(plan.fate == qos.Pass, flagTransient)
-		e.enqueue(b, item{record: record, subscriptionIDs: plan.grant.ids, qos: plan.qos, flags: flags})
-		e.watchLevel(s)
-		e.dispatch(b)
+	// A repeat is acknowledged only once the original is committed.
+	if m.Level.Guaranteed() && (p.repeat || p.dedup.UntilMs != 0 || p.record != nil && p.record.Stored()) {
+		from.lane = e.written()
 	}
-	if record != nil {
-		e.records.Release(record)
+}
+
+func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
+	var notBeforeMs int64
+	if properties := p.message.Properties; properties != nil && properties.DelayMs > 0 {
+		notBeforeMs = e.nowMs + properties.DelayMs
 	}
+	if p.record != nil {
+		p.record.Barrier = max(p.record.Barrier, from.lane)
+	}
+	for i := range copies {
+		switch c := &copies[i]; c.fate {
+		case qos.Miss:
+			e.miss(c)
+		case qos.DeadLetter:
+			c.notes.via.deadLettered++
+			e.fileSend(p, c.notes.via, deadletter.Full, c.qos, notBeforeMs)
+		default:
+			e.deliverCopy(from, p, c, notBeforeMs)
+		}
+	}
+	if p.reason != "" {
+		e.fileSend(p, nil, p.reason, p.message.Level.Delivery(qos.Subscriber{Granted: 2}), 0)
+	}
+	if p.record != nil {
+		e.records.Release(p.record)
+	}
+}
+
+func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs int64) {
+	m, s := p.message, c.notes.via
+	b := s.backlog
+	if c.displaces {
+		e.displace(s)
+	}
+	retain, gap := m.Retain && c.retainAsPublished, s.takeGap(c.qos)
+	// What may have to be discarded later cannot go straight to the outbox.
+	if c.fate == qos.Pass && b.ahead == 0 && !b.Shared && notBeforeMs == 0 && !s.settings.discardsOld {
+		e.pass(s, &output{Event: door.Event{Message: m, Retain: retain, Gap: gap, SubscriptionIDs: c.notes.ids()}}, from.lane)
+		return
+	}
+	if p.record == nil {
+		p.record = inMemory(m, from)
+		e.records.Hold(p.record)
+	}
+	it := item{record: p.record, notes: c.notes, qos: c.qos}
+	it.flags = flagIf(retain, flagRetain) | flagIf(gap, flagGap) | flagIf(c.fate == qos.Pass, flagTransient) | flagIf(c.strict, flagStrict)
+	if notBeforeMs != 0 {
+		it.edit().NotBeforeMs = notBeforeMs
+	}
+	e.enqueue(b, it)
+	e.watchLevel(s)
+	e.dispatch(b)
+}
+
+// fileSend makes a dead letter of a publish, for one subscription or for the lack of any.
+func (e *Engine) fileSend(p *sendPlan, s *subscription, reason deadletter.Reason, level uint8, notBeforeMs int64) {
+	l := e.newLetter(s, reason, p.detail)
+	l.QoS, l.NotBeforeMs = level, notBeforeMs
+	e.noteLetter(l, p.message.ID.Serial)
+	e.file(e.deadLetters.queue, p.record, l, 0)
 }
 
 // miss leaves a subscription out, because it is full or because it is Direct and away.
-func (e *Engine) miss(s *subscription, full error) {
-	s.gap = s.gap || full != nil || s.QoS == 0
-	if full == nil {
+func (e *Engine) miss(c *copyPlan) {
+	s := c.notes.via
+	if c.short != notShort && c.qos > 0 {
+		s.gap = gapBeforeAny
+	} else if c.short != notShort || s.QoS == 0 {
+		s.gap = max(s.gap, gapBeforeDirect)
+	}
+	if c.short == notShort {
 		return
 	}
-	s.backlog.missed++
-	if event := e.sampled.Warn(); event.Enabled() {
-		e.note(event.Stringer("subscription", s.backlog).Str("filter", s.Filter).Uint64("missed", s.backlog.missed).
-			Str("reason", full.Error()), "a subscriber missed a message")
+	s.rejected++
+	if event := e.logs.misses.Warn(); event.Enabled() {
+		e.note(s.describe(event).Uint64("missed", s.rejected).Str("reason", c.short.refusal(s).Reason), "a subscriber missed a message")
 	}
 }
 

@@ -23,37 +23,45 @@ func (v *retainedValue) entry() entry.Retain {
 }
 
 func (e *Engine) persistsRetained(r *route, m *message.Message) bool {
-	return m.Retain && len(m.Body) > 0 && e.hasStore() && (m.Level.Persistent() || r.alwaysPersist)
+	return m.Retain && len(m.Body) > 0 && e.hasStore() && (m.Level.Persistent() || r.settings.PersistRetained == "always")
 }
 
-// admitRetainedTopic returns the value that m would replace, or why there is no room for its topic.
-func (e *Engine) admitRetainedTopic(m *message.Message) (*retainedValue, error) {
+// admitRetainedTopic returns the value that m would replace, or why there is no room for its topic
+// beside so many planned ones.
+func (e *Engine) admitRetainedTopic(m *message.Message, planned int) (*retainedValue, error) {
 	old, _ := e.retained.Get(m.Topic)
-	if limit := e.options.Config.Limits.MaxRetained; old == nil && len(m.Body) > 0 && e.retained.Len() >= limit {
+	if limit := e.options.Config.Limits.MaxRetained; old == nil && len(m.Body) > 0 && e.retained.Len()+planned >= limit {
 		return nil, door.Refuse(door.Full, "the gateway has its %d retained topics (limits.max_retained)", limit)
 	}
 	return old, nil
 }
 
-// admitRetained reports why a retained publish has no room. Clearing a topic always has.
-func (e *Engine) admitRetained(from *origin, r *route, m *message.Message) error {
+// planRetained reports why a retained publish has no room. Clearing a topic always has.
+func (e *Engine) planRetained(d *draft, from *origin, p *sendPlan) error {
+	m := p.message
+	persists := e.persistsRetained(p.route, m)
 	if len(m.Body) == 0 {
 		return nil
-	} else if from.isWill() { // its topic was admitted at CONNECT
-		return e.lacksRoomForWill(e.persistsRetained(r, m))
+	} else if from.will { // its topic was admitted at CONNECT
+		if err := e.lacksLastRoom(persists); err != nil {
+			e.note(e.logs.drops.Warn().Str("topic", m.Topic).Str("reason", err.Error()), "published a will without retaining it")
+			m.Retain, persists = false, false
+		}
+		p.stored = persists
+		return nil
 	}
-	old, err := e.admitRetainedTopic(m)
-	if err != nil {
+	old, err := e.admitRetainedTopic(m, d.retainedTopics)
+	switch grows := old == nil || !persists && (old.record.Stored() || m.Size() > int(old.record.Size)); {
+	case err != nil:
 		return err
-	}
-	persists := e.persistsRetained(r, m)
-	if persists && !e.storeHasRoom(m) {
+	case persists && !e.storeHasRoom(d.storeBytes+int64(m.Size())):
 		return errStoreFull
-	}
-	grows := old == nil || !persists && (old.record.Stored() || m.Size() > int(old.record.Size))
-	if grows && e.memoryIsFull() {
+	case grows && e.memoryIsFull():
 		return errMemoryFull
+	case old == nil:
+		d.retainedTopics++
 	}
+	p.stored = persists
 	return nil
 }
 
@@ -89,6 +97,7 @@ func (e *Engine) retain(from *origin, r *route, m *message.Message, record *reco
 func (e *Engine) addRetained(v *retainedValue) {
 	e.retained.Set(v.topic, v)
 	e.records.Hold(v.record)
+	v.record.Retained = true
 	e.countRetained(v, +1)
 	if v.record.ExpiresMs != 0 {
 		v.expiry = e.timers.At(v.record.ExpiresMs, func() { e.unretain(v, true) })
@@ -99,6 +108,7 @@ func (e *Engine) unretain(v *retainedValue, writeEntry bool) {
 	e.retained.Delete(v.topic)
 	e.timers.Stop(v.expiry)
 	e.countRetained(v, -1)
+	v.record.Retained = false
 	e.records.Release(v.record)
 	if v.persistent && writeEntry {
 		e.write().Unretain(entry.Unretain{Topic: v.topic})
@@ -115,13 +125,16 @@ func (e *Engine) countRetained(v *retainedValue, sign int64) {
 
 // enqueueRetained gives a new subscription the retained messages that match. They enter the
 // backlog at once, as references, so they precede every later value and the window paces them.
-func (e *Engine) enqueueRetained(s *subscription) {
-	b, ids := s.backlog, s.ids()
+func (e *Engine) enqueueRetained(s *subscription, clientID string) {
+	b := s.backlog
 	for v := range e.retained.Match(s.Filter) {
-		if message.Expired(v.record.ExpiresMs, e.nowMs) || s.NoLocal && v.publisher != "" && v.publisher == b.consumer.conn.clientID {
+		if message.Expired(v.record.ExpiresMs, e.nowMs) || s.NoLocal && v.publisher != "" && v.publisher == clientID {
 			continue
 		}
-		it := item{record: v.record, subscriptionIDs: ids, qos: v.level.Delivery(s.subscriber()), flags: flagRetain | flagFromRetained}
+		it := item{record: v.record, notes: s.notes, qos: v.level.Delivery(s.subscriber()), flags: flagRetain | flagFromRetained}
+		if m := v.record.Message; m != nil && !e.selects(s.Selector, &it, m) {
+			continue
+		}
 		if it.qos == 0 {
 			it.flags |= flagTransient
 		} else if b.durable() && !it.record.Stored() {
@@ -134,7 +147,7 @@ func (e *Engine) enqueueRetained(s *subscription) {
 // admitRetainedCopies reports whether the store has room for what enqueueRetained would write for
 // a durable backlog: an entry for each value, and the body of each that is only in memory.
 func (e *Engine) admitRetainedCopies(wanted door.Subscription, isNew bool) error {
-	if wanted.QoS == 0 || !wanted.WantsRetained(isNew) {
+	if wanted.QoS == 0 || isSharedName(wanted.Filter) || !wanted.WantsRetained(isNew) {
 		return nil
 	}
 	var bytes int64

@@ -88,7 +88,7 @@ func (r *rig) flush() {
 		if err := r.step(); err != nil || steps > 10_000 {
 			r.Fatalf("after %d steps: %v", steps, err)
 		}
-		more = len(r.write().Data) > 0 || r.compaction.phase != phaseIdle
+		more = len(r.write().Data) > 0 || len(r.chores) > 0 || r.compaction.phase != phaseIdle
 	}
 }
 

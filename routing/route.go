@@ -1,49 +1,70 @@
 package routing
 
 import (
-	"strings"
+	"slices"
 
 	"pontoon/internal/door"
-	"pontoon/internal/message"
+	"pontoon/internal/selector"
 	"pontoon/internal/topic"
 )
 
 // maxRouteBytes bounds the cache of routes, which starts afresh when it is full.
 const maxRouteBytes = 16 << 20
 
-// route is all that the engine needs to know about publishing to one topic.
+// route is all that the engine needs to know about publishing to one topic or queue.
 type route struct {
-	topic         string
-	generation    uint64
-	targets       []target
-	bodyType      message.BodyType
-	queueQoS0     bool
-	alwaysPersist bool
+	topic      string
+	generation uint64
+	targets    []target
+	settings   *settings
+	toQueue    bool
 }
 
 // target is a backlog with one or more matching subscriptions. It takes one copy.
 type target struct {
 	backlog *backlog
+	// settings are the topic's, with what a queue that collects from it sets for its own copy.
+	settings *settings
 	// others is the grant for a message from another client, and own that for one from its own.
 	others, own grant
+	matching    []*subscription
+	// selective says that the grant depends on the message, and is worked out for each.
+	selective bool
 }
 
 // grant sums up a backlog's matching subscriptions.
 type grant struct {
-	best              *subscription // has the highest QoS; nil if none matches
-	ids               *[]uint32
+	// notes has the one with the highest QoS, and the identifiers of all. It is nil if none matches.
+	notes             *notes
 	retainAsPublished bool
 }
 
 func (g *grant) add(s *subscription) {
-	if g.best == nil || s.QoS > g.best.QoS {
-		g.best = s
-	}
 	g.retainAsPublished = g.retainAsPublished || s.RetainAsPublished
-	if g.ids == nil {
-		g.ids = s.ids()
-	} else if s.ID != 0 {
-		*g.ids = append(*g.ids, s.ID)
+	if g.notes == nil {
+		g.notes = s.notes
+		return
+	}
+	merged := &notes{via: g.notes.via, subscriptionIDs: slices.Concat(g.notes.subscriptionIDs, s.notes.subscriptionIDs)}
+	if s.QoS > merged.via.QoS {
+		merged.via = s
+	}
+	g.notes = merged
+}
+
+func (t *target) grantFor(own bool, subject *selector.Subject) (g grant) {
+	switch {
+	case t.selective:
+		for _, s := range t.matching {
+			if (!own || !s.NoLocal) && s.selects(subject) {
+				g.add(s)
+			}
+		}
+		return g
+	case own:
+		return t.own
+	default:
+		return t.others
 	}
 }
 
@@ -60,17 +81,19 @@ func (c *routeCache) invalidate() { c.generation++ }
 // checkTopic returns the refusal of a name that cannot be published to.
 func checkTopic(name string) error {
 	switch err := topic.CheckName(name); {
+	case topic.IsQueue(name) && topic.HasWildcard(name):
+		return door.Refuse(door.BadTopic, "the name of a queue cannot hold the wildcards + and #")
 	case err != nil:
 		return door.Refuse(door.BadTopic, "%v", err)
-	case strings.HasPrefix(name, topic.QueuePrefix):
-		return errNoQueues
-	case strings.HasPrefix(name, topic.SharePrefix):
+	case name == topic.QueuePrefix:
+		return door.Refuse(door.BadTopic, "a queue needs a name after %s", topic.QueuePrefix)
+	case topic.IsShared(name):
 		return door.Refuse(door.BadTopic, "a topic cannot start with %s", topic.SharePrefix)
 	}
 	return nil
 }
 
-// route returns a topic's route, or the refusal of its name.
+// route returns a name's route, or its refusal.
 func (e *Engine) route(name string) (*route, error) {
 	c := &e.routes
 	r := c.latest
@@ -82,7 +105,7 @@ func (e *Engine) route(name string) (*route, error) {
 			return nil, err
 		}
 		r = e.buildRoute(name)
-		if c.bytes += 128 + len(name) + 64*len(r.targets); c.bytes > maxRouteBytes || c.byTopic == nil {
+		if c.bytes += 128 + len(name) + 96*len(r.targets); c.bytes > maxRouteBytes || c.byTopic == nil {
 			c.byTopic, c.bytes = map[string]*route{}, 0
 		}
 		c.byTopic[name] = r
@@ -91,29 +114,30 @@ func (e *Engine) route(name string) (*route, error) {
 	return r, nil
 }
 
-var bodyTypes = map[string]message.BodyType{"text": message.BodyText, "bytes": message.BodyBytes}
-
 func (e *Engine) buildRoute(name string) *route {
-	attributes := e.options.Config.AttributesFor(name)
-	r := &route{
-		topic:         name,
-		generation:    e.routes.generation,
-		bodyType:      bodyTypes[attributes.BodyType],
-		queueQoS0:     attributes.QueueQoS0,
-		alwaysPersist: attributes.PersistRetained == "always",
-	}
+	r := &route{topic: name, generation: e.routes.generation, settings: e.settingsFor(name), toQueue: topic.IsQueue(name)}
 	e.routes.built++
 	e.filters.Match(name, func(s *subscription) {
 		b := s.backlog
 		if b.routeStamp != e.routes.built {
 			b.routeStamp, b.routeIndex = e.routes.built, len(r.targets)
-			r.targets = append(r.targets, target{backlog: b})
+			r.targets = append(r.targets, e.newTarget(r, b))
 		}
-		t := &r.targets[b.routeIndex]
-		t.others.add(s)
-		if !s.NoLocal {
-			t.own.add(s)
-		}
+		r.targets[b.routeIndex].add(s)
 	})
 	return r
+}
+
+func (e *Engine) newTarget(r *route, b *backlog) target {
+	if b.isQueue() && !r.toQueue {
+		return target{backlog: b, settings: e.settingsOf(e.options.Config.CopyAttributes(r.topic, b.Name.Filter))}
+	}
+	return target{backlog: b, settings: r.settings}
+}
+
+func (t *target) add(s *subscription) {
+	t.matching, t.selective = append(t.matching, s), t.selective || s.selective()
+	if t.others.add(s); !s.NoLocal {
+		t.own.add(s)
+	}
 }

@@ -19,32 +19,49 @@ func (e *Engine) openSession(c *connection, wanted *door.Session) (door.Welcome,
 		e.noteRefusal(c, "connect", "", err)
 		return door.Welcome{}, err
 	}
-	if b := e.sessions[c.clientID]; b != nil && b.consumer != nil {
-		e.end(b.consumer.conn, door.Parting{Cause: errSessionTaken}, "") // MQTT-3.1.4-3
+	b, present := e.sessions.Get(c.clientID)
+	if present && b.owner() != nil {
+		e.end(b.owner().conn, door.Parting{Cause: errSessionTaken}, "") // MQTT-3.1.4-3
 	}
-	if b := e.sessions[c.clientID]; b != nil && wanted.CleanStart {
+	if present = present && !b.dropped; present && wanted.CleanStart {
 		e.endSession(b)
+		present = false
 	}
-	b, present := e.sessions[c.clientID]
-	if !present {
+	b, exists := e.sessions.Get(c.clientID) // a declared one is there again
+	if !exists {
 		b = &backlog{Backlog: entry.Backlog{Session: true, Name: door.DurableName{ClientID: c.clientID}}}
 		if expirySeconds > 0 {
 			e.makeDurable(b)
 		}
 		e.register(b)
 	}
-	e.timers.Stop(b.sessionEnd)
+	e.timers.Stop(b.end)
 	b.ExpirySeconds, b.DetachedAtMs = expirySeconds, 0
 	if b.durable() {
 		e.write().Backlog(b.Backlog)
 	}
-	b.consumer = &consumer{conn: c, backlog: b, window: wanted.Window}
 	c.session = b
+	(&consumer{conn: c, backlog: b, windows: c.newWindows(wanted.Window, 0)}).attach()
 	e.clearWill(c.clientID) // MQTT-3.1.3-9: a return within the delay cancels the will
 	if wanted.Will != nil {
 		e.setWill(c.clientID, wanted.Will)
 	}
 	return door.Welcome{SessionPresent: present, ExpirySeconds: expirySeconds}, nil
+}
+
+// resumeSession starts the deliveries of a session that has been welcomed: first its own, among
+// which are those that it has yet to acknowledge, and then those of its queues and groups.
+func (c *connection) resumeSession() {
+	c.engine.resume(c.session.owner())
+	var members []*subscription
+	for _, s := range c.session.subscriptions {
+		if s.shared != nil {
+			members = append(members, s)
+		}
+	}
+	for _, s := range sortedByID(members) {
+		c.engine.resume(c.consumeShared(s))
+	}
 }
 
 func (e *Engine) grantExpiry(seconds uint32) uint32 {
@@ -62,7 +79,7 @@ func (e *Engine) admitHello(clientID string, wanted *door.Session, durable bool)
 			return err
 		}
 	}
-	if e.sessions[clientID] != nil {
+	if _, known := e.sessions.Get(clientID); known {
 		return nil
 	}
 	if err := e.admitSession(); err != nil {
@@ -72,7 +89,7 @@ func (e *Engine) admitHello(clientID string, wanted *door.Session, durable bool)
 }
 
 func (e *Engine) admitSession() error {
-	if limit := e.options.Config.Limits.MaxSessions; len(e.sessions)+len(e.durables) >= limit {
+	if limit := e.options.Config.Limits.MaxSessions; e.sessions.Len()+len(e.durables) >= limit {
 		return door.Refuse(door.Full, "the gateway has its %d sessions and durable subscriptions (limits.max_sessions)", limit)
 	}
 	return nil
@@ -81,7 +98,10 @@ func (e *Engine) admitSession() error {
 // leaveSession handles the end of a session's connection.
 func (e *Engine) leaveSession(c *connection, parting door.Parting) {
 	b := c.session
-	e.detach(b.consumer)
+	for _, k := range sortedValues(c.consumers) {
+		e.detach(k)
+	}
+	e.detach(b.owner())
 	if parting.DiscardWill {
 		e.clearWill(c.clientID)
 	}
@@ -101,7 +121,7 @@ func (e *Engine) startAbsence(b *backlog) {
 		b.DetachedAtMs = e.nowMs
 		e.write().Backlog(b.Backlog)
 	}
-	b.sessionEnd = e.timers.At(b.DetachedAtMs+1000*int64(e.grantExpiry(b.ExpirySeconds)), func() {
+	b.end = e.timers.At(b.DetachedAtMs+1000*int64(e.grantExpiry(b.ExpirySeconds)), func() {
 		if b.messages > 0 {
 			e.note(e.options.Log.Info().Stringer("subscription", b).Int64("messages", b.messages),
 				"a session expired, and its messages with it")
@@ -115,6 +135,7 @@ func (e *Engine) startAbsence(b *backlog) {
 func (e *Engine) endSession(b *backlog) {
 	e.drop(b)
 	e.publishWill(b.Name.ClientID)
+	e.declareSession(b.Name.ClientID)
 }
 
 // holdInbound remembers a QoS 2 publish until its PUBREL, so that a repeat is not delivered.

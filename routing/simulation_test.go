@@ -58,7 +58,7 @@ func TestNothingAcknowledgedIsLostRepeatedOrReordered(t *testing.T) {
 
 func newSimulation(t *testing.T, seed uint64) *simulation {
 	s := &simulation{
-		rig:       newRig(t, "store: {cache: 2KiB}\ntopics: [{topic: '#', max_messages: 150, redelivery_delay: 100ms}]"),
+		rig:       newRig(t, "store: {cache: 2KiB}\ntopics: [{topic: '#', max_messages: 150, redelivery_delay: 100ms, usedlq: false, redelivery_limit: unlimited}]"),
 		random:    rand.New(rand.NewPCG(seed, 0)),
 		published: map[string]*simMessage{},
 		byID:      map[message.ID]*simMessage{},
@@ -162,7 +162,7 @@ func (s *simulation) checkRestartChangesNothing() {
 	s.stream.CrashAfter(-1)
 	hook := s.duringCommit
 	s.duringCommit = nil
-	for c := range s.connections {
+	for _, c := range s.connections.Values() {
 		c.Submit([]door.Request{leaving})
 	}
 	s.tick()
@@ -189,15 +189,13 @@ func (s *simulation) dump() map[string]string {
 		for filter, subscription := range b.subscriptions {
 			state[b.String()+filter] = fmt.Sprint(subscription.Subscription)
 		}
-		items := append([]item(nil), b.waiting.Items()...)
-		for _, delayed := range b.delayed {
-			items = append(items, delayed.item)
-		}
-		for _, it := range items {
-			saved := b.itemEntry(&it)
+		for it := range b.itemsAfter(0) {
+			saved := b.itemEntry(it)
+			history := it.notes.History
+			saved.History = nil
 			// A copy moves a message, and the journal may count an attempt that never left.
 			saved.Ref.At, saved.Attempts = 0, 0
-			state[fmt.Sprint(b, it.place)] = fmt.Sprint(saved)
+			state[fmt.Sprint(b, it.place)] = fmt.Sprint(saved, history)
 		}
 	}
 	for v := range s.retained.From("") {
@@ -270,7 +268,7 @@ func (s *simulation) checkRetained() {
 
 func (s *simulation) checkNothingLeaks() {
 	s.flush()
-	for c := range s.connections {
+	for _, c := range s.connections.Values() {
 		c.Submit([]door.Request{leaving})
 		s.flush()
 		(&peer{Attachment: c}).ready()

@@ -1,6 +1,10 @@
 package routing
 
-import "pontoon/internal/door"
+import (
+	"errors"
+
+	"pontoon/internal/door"
+)
 
 const (
 	// maxReplyBytes is how much may wait for a client that sends but does not read, before the
@@ -23,13 +27,12 @@ func (c *connection) Submit(batch []door.Request) (rest []door.Request, pause <-
 			if e.copiesMade >= maxCopiesPerLock {
 				return batch[i:], c.pause()
 			}
-			if refusal = c.serve(r); refusal != nil {
+			if refusal = c.enter(r); refusal != nil {
 				refused = r
 			}
-		} else if settles(r.Op) {
-			// Acknowledgements bypass the lane, or a client could never drain its own full backlog.
+		} else if bypasses(r) {
 			r.Reply = false
-			_ = c.serve(r) // a settlement cannot be refused
+			_ = c.serve(r, 0) // a settlement cannot be refused
 		}
 	}
 	if refused != nil {
@@ -38,36 +41,68 @@ func (c *connection) Submit(batch []door.Request) (rest []door.Request, pause <-
 	return nil, c.pause()
 }
 
-func settles(op door.Op) bool { return op >= door.OpAck && op <= door.OpUnfit }
+// bypasses reports whether a request passes the publishes before it, waiting or refused. A client
+// could otherwise never drain its own full backlog.
+func bypasses(r *door.Request) bool {
+	return r.Op >= door.OpAck && r.Op <= door.OpUnfit && r.Transaction == 0
+}
 
-// serve carries out one request and answers it. An error is a refusal that ends the connection.
-func (c *connection) serve(r *door.Request) error {
+// enter serves a request, or puts it in the lane behind a publish that waits.
+func (c *connection) enter(r *door.Request) error {
+	if c.stall != nil && r.Op == door.OpDetach && r.Parting.Cause != nil {
+		// The client will not wait for answers, and others can use what it holds.
+		if c.retry(false); c.ended {
+			return nil
+		}
+	}
+	err := errWaiting
+	if c.stall == nil || bypasses(r) {
+		err = c.serve(r, c.engine.nowMs)
+	}
+	if err != nil && errors.Is(err, errWaiting) {
+		c.park(r)
+		return nil
+	}
+	return err
+}
+
+// serve carries out one request and answers it. A publish may wait from sinceMs on. An error is a
+// refusal that ends the connection, or else errWaiting.
+func (c *connection) serve(r *door.Request, sinceMs int64) (err error) {
 	e := c.engine
 	before := e.written()
 	outcome := outcomeDone
-	var changed *backlog // has something to deliver once the reply is out of the way
-	switch r.Op {
+	var freed *consumer // has room, once the reply is out of the way
+	var joined []*consumer
+	switch t := c.transactions[r.Transaction]; r.Op {
 	case door.OpPublish, door.OpPublishOnce:
 		if e.draining {
 			return errShuttingDown
-		}
-		outcome = c.publish(r)
-		if outcome.Err != nil && (c.stopOnRefusal || !r.Reply) {
-			return outcome.Err
+		} else if t != nil {
+			err = c.stageSend(t, r.Message)
+		} else {
+			outcome, err = c.publish(r, sinceMs)
 		}
 	case door.OpRelease:
 		outcome = e.releaseInbound(c.session, r.PacketID)
 	case door.OpAck, door.OpReceived, door.OpComplete, door.OpNack, door.OpReject, door.OpUnfit:
-		outcome, changed = c.settle(r)
+		if t != nil {
+			outcome, freed = c.stageAnswer(t, r)
+		} else {
+			outcome, freed = c.settle(r)
+		}
+	case door.OpBegin:
+		c.begin(r.Transaction)
+	case door.OpCommit:
+		err = c.commitTransaction(r.Transaction, sinceMs)
+	case door.OpAbort:
+		c.closeTransaction(r.Transaction, true)
 	case door.OpSubscribe:
-		outcome, changed = c.subscribe(r.Subscriptions), c.session
+		outcome, joined = c.subscribe(r.Subscriptions)
 	case door.OpUnsubscribe:
 		outcome = c.unsubscribe(r.Subscriptions)
 	case door.OpConsume:
-		var err error
-		if changed, err = c.consume(r.Consumer, r.Consume); err != nil {
-			return err
-		}
+		joined, err = c.consume(r.Consumer, r.Consume)
 	case door.OpCancel:
 		c.cancel(r.Consumer, r.Consume)
 	case door.OpDetach:
@@ -75,16 +110,28 @@ func (c *connection) serve(r *door.Request) error {
 		return nil
 	case door.OpAttach:
 	}
-	c.noteWrites(before)
+	if c.noteWrites(before); err != nil {
+		return err
+	}
 	if r.Op >= door.OpSubscribe && r.Op <= door.OpCancel {
 		c.replyFirst(r, outcome)
-	} else {
-		c.reply(r, outcome)
-	}
-	if changed != nil {
-		e.dispatch(changed)
+		c.start(joined)
+	} else if c.reply(r, outcome); freed != nil {
+		e.refill(&freed.windows.acked)
 	}
 	return nil
+}
+
+// start lets deliveries flow after a change of what the connection is subscribed to.
+func (c *connection) start(joined []*consumer) {
+	if c.session != nil {
+		c.engine.dispatch(c.session)
+	}
+	for _, k := range joined {
+		if !k.left {
+			c.engine.resume(k)
+		}
+	}
 }
 
 // pause returns what the connection's reader must wait for, if anything.
@@ -95,7 +142,7 @@ func (c *connection) pause() <-chan struct{} {
 		return nil
 	case c.caused > commits.committed && commits.uncommittedBytes() > maxUncommittedBytes:
 		return commits.nextDone()
-	case c.replyBytes > maxReplyBytes:
+	case c.replyBytes > maxReplyBytes || c.stall != nil && c.stall.bytes > maxStalledBytes:
 		if c.resume == nil {
 			c.resume = make(chan struct{})
 		}

@@ -1,166 +1,189 @@
 package routing
 
 import (
-	"strings"
+	"slices"
+	"strconv"
 
-	"pontoon/configs"
+	"github.com/rs/zerolog"
+
 	"pontoon/internal/door"
-	"pontoon/internal/topic"
+	"pontoon/internal/label"
+	"pontoon/internal/selector"
 	"pontoon/qos"
 	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/trie"
 )
 
-// maxRetainedCopies bounds how many times over a session may have all retained messages waiting.
-const maxRetainedCopies = 4
-
-// subscription is one filter that feeds a backlog.
+// subscription is one filter that feeds a backlog, or else a member of a shared one.
 type subscription struct {
 	door.Subscription
-	backlog    *backlog
-	attributes configs.Attributes
-	filed      *trie.Entry[*subscription]
-	// gap says that it has missed a message since its last Direct delivery.
-	gap bool
+	id       string // empty for a queue's collector
+	slot     entry.Slot
+	backlog  *backlog
+	settings *settings
+	// notes are those of the items that it alone brings.
+	notes  *notes
+	filed  *trie.Entry[*subscription] // nil for a member
+	shared *backlog                   // that it is a member of
+	gap    gap
+	// spared is how many more publishes pass its limit before displace searches again.
+	spared int64
+	tally
+}
+
+// tally is what operators see of a subscription's traffic.
+type tally struct {
+	buffered, bufferedBytes, highWater, inFlight          int64
+	published, rejected, discarded, expired, deadLettered uint64
+}
+
+// gap says which delivery is to tell a subscriber that it has missed messages.
+type gap uint8
+
+const (
+	noGap gap = iota
+	gapBeforeDirect
+	gapBeforeAny
+)
+
+// takeGap reports whether a delivery at a QoS is the one to tell.
+func (s *subscription) takeGap(level uint8) bool {
+	tells := s.gap == gapBeforeAny || s.gap == gapBeforeDirect && level == 0
+	if tells {
+		s.gap = noGap
+	}
+	return tells
 }
 
 func (s *subscription) subscriber() qos.Subscriber {
-	return qos.Subscriber{Granted: s.QoS, Promotes: !s.backlog.Session, Online: s.backlog.consumer != nil}
-}
-
-// ids returns the subscription identifiers of a delivery for s alone.
-func (s *subscription) ids() *[]uint32 {
-	if s.ID == 0 {
-		return nil
+	switch b := s.backlog; {
+	case !b.Shared:
+		return qos.Subscriber{Granted: s.QoS, Promotes: !b.Session, Online: len(b.consumers) > 0}
+	case b.isQueue():
+		return qos.Subscriber{Granted: s.QoS, Promotes: true}
+	default:
+		wanted := b.sharing.wanted()
+		return qos.Subscriber{Granted: wanted.qos, Promotes: wanted.promotes, Online: b.sharing.active > 0}
 	}
-	return &[]uint32{s.ID}
 }
 
-var (
-	errNoQueues = door.Refuse(door.Unsupported, "this version has no queues")
-	errNoGroups = door.Refuse(door.NoGroups, "this version has no shared subscriptions")
-)
+// selective reports whether selects may ever say no.
+func (s *subscription) selective() bool { return s.Selector != nil || s.backlog.isGroup() }
 
-// checkFilter returns the refusal of a filter that cannot be subscribed to.
-func checkFilter(filter string) error {
-	switch err := topic.CheckFilter(filter); {
-	case err != nil:
-		return door.Refuse(door.BadTopic, "%v", err)
-	case strings.HasPrefix(filter, topic.QueuePrefix):
-		return errNoQueues
-	case strings.HasPrefix(filter, topic.SharePrefix):
-		return errNoGroups
+// selects reports whether the subscription wants a message. A group does if any member does.
+func (s *subscription) selects(subject *selector.Subject) bool {
+	if !s.backlog.isGroup() {
+		return s.Selector.Matches(subject)
 	}
-	return nil
+	return slices.ContainsFunc(s.backlog.sharing.wanted().selectors, func(wanted *selector.Selector) bool { return wanted.Matches(subject) })
 }
 
-// addSubscription gives a backlog a filter, in place of an equal one. It writes no entry.
-func (e *Engine) addSubscription(b *backlog, wanted door.Subscription) *subscription {
+// describe adds to a log line what an operator needs to find the subscription.
+func (s *subscription) describe(event *zerolog.Event) *zerolog.Event {
+	return event.Stringer("subscription", s.backlog).Str("subscription_id", s.id).Str("filter", s.Filter)
+}
+
+func (s *subscription) entry() entry.Subscribe {
+	return entry.Subscribe{Backlog: s.backlog.ID, Slot: s.slot, Subscription: s.Subscription}
+}
+
+// newSubscription returns a subscription that nothing knows of yet.
+func (e *Engine) newSubscription(b *backlog, wanted door.Subscription) *subscription {
+	s := &subscription{backlog: b, settings: e.settingsFor(wanted.Filter)}
+	s.setOptions(wanted)
+	return s
+}
+
+func (s *subscription) setOptions(wanted door.Subscription) {
+	s.Subscription, s.notes = wanted, &notes{via: s}
+	if s.ID != 0 {
+		s.notes.subscriptionIDs = []uint32{s.ID}
+	}
+}
+
+func (e *Engine) subscriptionID(b *backlog, filter string) string {
+	switch name := b.Name; {
+	case b.Session:
+		return label.Session.ID(name.ClientID, filter)
+	case !b.durable():
+		return label.Passing.ID(name.ClientID, strconv.FormatUint(uint64(e.newID().Serial), 36))
+	case name.Filter != "":
+		return label.User.ID(name.User, name.Name, name.Filter)
+	default:
+		return label.Durable.ID(name.ClientID, name.Name)
+	}
+}
+
+// addSubscription gives a backlog a filter, in place of an equal one. It writes no entry for it. A
+// session's new filter gets the next slot, unless it has one already.
+func (e *Engine) addSubscription(b *backlog, wanted door.Subscription, slot entry.Slot) *subscription {
 	if old := b.subscriptions[wanted.Filter]; old != nil {
-		old.Subscription = wanted
-		e.routes.invalidate()
+		e.countSubscription(old, -1)
+		old.setOptions(wanted)
+		e.countSubscription(old, +1)
+		if old.shared != nil {
+			old.shared.sharing.wants = nil
+		}
 		return old
 	}
-	s := &subscription{Subscription: wanted, backlog: b, attributes: e.options.Config.AttributesFor(wanted.Filter)}
-	s.filed = e.filters.Add(s.Filter, s)
+	s := e.newSubscription(b, wanted)
+	if s.id, s.slot = e.subscriptionID(b, s.Filter), slot; b.Session && slot == 0 {
+		s.slot = b.lastSlot + 1
+	}
+	b.lastSlot = max(b.lastSlot, s.slot)
 	if b.subscriptions == nil {
 		b.subscriptions = map[string]*subscription{}
 	}
 	b.subscriptions[s.Filter] = s
-	e.countSubscription(s, +1)
+	if isSharedName(s.Filter) {
+		e.countSubscription(s, +1)
+		e.join(s)
+	} else {
+		e.fileSubscription(s)
+	}
 	return s
 }
 
 func (e *Engine) removeSubscription(s *subscription) {
-	s.filed.Remove()
 	delete(s.backlog.subscriptions, s.Filter)
+	if s.shared != nil {
+		e.countSubscription(s, -1)
+		e.resign(s)
+	} else {
+		e.unfileSubscription(s)
+	}
+}
+
+// fileSubscription makes publishes reach a subscription, and operators see it.
+func (e *Engine) fileSubscription(s *subscription) {
+	if s.filed = e.filters.Add(s.Filter, s); s.id != "" {
+		e.listed.Set(s.id, s)
+	}
+	e.countSubscription(s, +1)
+}
+
+func (e *Engine) unfileSubscription(s *subscription) {
+	s.filed.Remove()
+	e.listed.Delete(s.id)
 	e.countSubscription(s, -1)
 }
 
-func (e *Engine) countSubscription(s *subscription, sign int64) {
-	e.routes.invalidate()
-	e.countState(s.backlog, sign*(subscriptionMemoryBytes+2*int64(len(s.Filter))), sign*(entryBytes+int64(len(s.Filter))))
-}
-
-// subscribe adds a filter to a backlog, with the retained messages that it asks for.
-func (e *Engine) subscribe(b *backlog, wanted door.Subscription) {
+// subscribe adds a client's filter to a backlog, with the retained messages that it asks for.
+func (e *Engine) subscribe(b *backlog, wanted door.Subscription, clientID string) *subscription {
 	isNew := b.subscriptions[wanted.Filter] == nil
-	s := e.addSubscription(b, wanted)
+	s := e.addSubscription(b, wanted, 0)
 	if b.durable() {
-		e.write().Subscribe(entry.Subscribe{Backlog: b.ID, Subscription: wanted})
+		e.write().Subscribe(s.entry())
 	}
-	if wanted.WantsRetained(isNew) {
-		e.enqueueRetained(s)
+	if s.shared == nil && wanted.WantsRetained(isNew) {
+		e.enqueueRetained(s, clientID)
 	}
+	return s
 }
 
-// subscribe adds filters to the connection's session.
-func (c *connection) subscribe(wanted []door.Subscription) *door.Outcome {
-	e, b := c.engine, c.session
-	outcome := &door.Outcome{Parts: make([]door.Outcome, len(wanted))}
-	for i, s := range wanted {
-		err := c.admitFilter(s.Filter)
-		if err == nil && b.durable() {
-			err = e.admitRetainedCopies(s, b.subscriptions[s.Filter] == nil)
-		}
-		if err != nil {
-			e.noteRefusal(c, "subscribe", s.Filter, err)
-			outcome.Parts[i].Err = err
-			continue
-		}
-		if !e.hasStore() {
-			s.QoS = 0
-		}
-		e.subscribe(b, s)
-		outcome.Parts[i].QoS = s.QoS
+func (e *Engine) unsubscribe(s *subscription) {
+	if b := s.backlog; b.durable() {
+		e.write().Unsubscribe(entry.Unsubscribe{Backlog: b.ID, Filter: s.Filter})
 	}
-	return outcome
-}
-
-func (c *connection) admitFilter(filter string) error {
-	e, b := c.engine, c.session
-	if err := checkFilter(filter); err != nil {
-		return err
-	}
-	switch {
-	case c.needsStore:
-		return errNeedsStore("a durable subscription")
-	case b.fromRetained > maxRetainedCopies*int64(e.retained.Len())+1000:
-		return door.Refuse(door.Full, "the session has yet to take the %d retained messages of its earlier subscriptions", b.fromRetained)
-	case b.subscriptions[filter] == nil:
-		return e.admitSubscription(len(b.subscriptions), b.durable())
-	case b.ahead > 0:
-		// Each repeat queues the retained messages again.
-		return e.admitState(b.durable())
-	}
-	return nil
-}
-
-// admitSubscription reports why a connection that has so many subscriptions cannot have another.
-func (e *Engine) admitSubscription(has int, durable bool) error {
-	if limit := e.options.Config.Limits.MaxSubscriptions; has >= limit {
-		return door.Refuse(door.Full, "a connection has at most %d subscriptions (limits.max_subscriptions)", limit)
-	}
-	return e.admitState(durable)
-}
-
-// unsubscribe removes filters from the connection's session. What they brought is still delivered.
-func (c *connection) unsubscribe(unwanted []door.Subscription) *door.Outcome {
-	e, b := c.engine, c.session
-	outcome := &door.Outcome{Parts: make([]door.Outcome, len(unwanted))}
-	for i := range unwanted {
-		s := b.subscriptions[unwanted[i].Filter]
-		if s == nil {
-			outcome.Parts[i].Missing = true
-			if err := checkFilter(unwanted[i].Filter); door.CauseOf(err) == door.BadTopic {
-				outcome.Parts[i].Err = err
-			}
-			continue
-		}
-		e.removeSubscription(s)
-		if b.durable() {
-			e.write().Unsubscribe(entry.Unsubscribe{Backlog: b.ID, Filter: s.Filter})
-		}
-	}
-	return outcome
+	e.removeSubscription(s)
 }

@@ -5,6 +5,7 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/message"
+	"pontoon/internal/topic"
 	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/timers"
 )
@@ -18,10 +19,15 @@ type will struct {
 
 // admitWill refuses at CONNECT, while the client can be told, a will that could not be published.
 func (e *Engine) admitWill(m *message.Message) error {
-	if err := cmp.Or(e.checkLevel(m.Level), checkTopic(m.Topic), e.lacksRoomForWill(false)); err != nil || !m.Retain {
+	switch err := cmp.Or(e.checkLevel(m.Level), checkTopic(m.Topic), e.lacksLastRoom(false)); {
+	case err != nil:
 		return err
+	case topic.IsQueue(m.Topic) && !topic.IsTemporary(m.Topic) && e.shared[m.Topic] == nil:
+		return e.admitQueue(m.Topic, 0)
+	case !m.Retain:
+		return nil
 	}
-	_, err := e.admitRetainedTopic(m)
+	_, err := e.admitRetainedTopic(m, 0)
 	return err
 }
 
@@ -86,5 +92,8 @@ func (e *Engine) publishWill(clientID string) {
 		w.Message.ExpiresMs = e.nowMs + w.LifetimeMs
 	}
 	// The barrier puts it after the client's last publishes, and keeps a crash from repeating it.
-	e.publish(&origin{session: e.sessions[clientID], lane: e.written()}, w.Message)
+	session, _ := e.sessions.Get(clientID)
+	if err := e.publish(&origin{session: session, lane: e.written(), will: true}, w.Message); err != nil {
+		e.note(e.logs.drops.Warn().Str("client_id", clientID).Str("topic", w.Message.Topic).Str("reason", err.Error()), "dropped a will")
+	}
 }

@@ -43,8 +43,8 @@ type Options struct {
 // get back what it has sent beyond those, which it does only at QoS 1: at 0 they are gone once sent,
 // and at 2 they are bound to the session.
 func (o *Options) TakeOnly(count uint, destination string) {
-	name := strings.TrimPrefix(mqttName(destination), topicPrefix)
-	if count > 0 && o.QoS <= 2 && (topic.IsQueue(name) || topic.IsShared(name)) {
+	name := stompDestination(destination)
+	if count > 0 && o.QoS <= 2 && (strings.HasPrefix(name, queuePrefix) || topic.IsShared(strings.TrimPrefix(name, topicPrefix))) {
 		o.QoS, o.window = 1, uint16(min(count, maxWindow))
 	}
 }

@@ -55,7 +55,7 @@ func TestSubscribeOnTheWire(t *testing.T) {
 	}{
 		{"a topic keeps its QoS", "a/+", Options{Selector: "n > 1"}, 5,
 			"a/+ qos 0 window 0 [{selector n > 1}]", "/topic/a/+ ack= window= durable= selector=n > 1"},
-		{"a queue with a count is acknowledged", "/queue/q", Options{}, 5,
+		{"a queue with a count is acknowledged", "$queue/q", Options{}, 5,
 			"$queue/q qos 1 window 5 []", "/queue/q ack=client-individual window=5 durable= selector="},
 		{"a queue has no durable name", "$queue/q", Options{QoS: 2, ClientID: "c"}, 0,
 			"$queue/q qos 2 window 0 []", "/queue/q ack=client-individual window= durable= selector="},

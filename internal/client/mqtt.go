@@ -131,7 +131,7 @@ func (c *mqttClient) request(ctx context.Context) (context.Context, func(error) 
 }
 
 func (c *mqttClient) Publish(ctx context.Context, m Message) error {
-	publish := &paho.Publish{Topic: mqttName(m.Destination), QoS: c.qos, Retain: m.Retain, Payload: m.Body,
+	publish := &paho.Publish{Topic: m.Destination, QoS: c.qos, Retain: m.Retain, Payload: m.Body,
 		Properties: &paho.PublishProperties{ContentType: m.ContentType}}
 	for _, h := range m.Headers {
 		publish.Properties.User.Add(h.Name, h.Value)
@@ -183,7 +183,7 @@ func (c *mqttClient) disconnect() error {
 
 func (c *mqttClient) subscribe(ctx context.Context, filter string) error {
 	ctx, explain := c.request(ctx)
-	request := &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: mqttName(filter), QoS: c.qos, RetainHandling: 1}}}
+	request := &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: filter, QoS: c.qos, RetainHandling: 1}}}
 	if c.selector != "" {
 		request.Properties = &paho.SubscribeProperties{User: paho.UserProperties{{Key: "selector", Value: c.selector}}}
 	}

@@ -20,11 +20,3 @@ func stompDestination(name string) string {
 	}
 	return topicPrefix + name
 }
-
-// mqttName lets a queue be written as on STOMP.
-func mqttName(name string) string {
-	if queue, found := strings.CutPrefix(name, queuePrefix); found {
-		return topic.QueuePrefix + queue
-	}
-	return name
-}

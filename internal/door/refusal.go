@@ -15,16 +15,12 @@ const (
 	BadTopic
 	// NeedsStore is a service that a gateway without a store cannot give.
 	NeedsStore
-	// Unsupported is a feature that this version lacks.
-	Unsupported
 	// Invalid is a request that cannot be met as it is written, such as a bad selector.
 	Invalid
 	// NoSubscribers is a publish that nobody would get, to a topic that refuses those.
 	NoSubscribers
 	// Removed is a connection that an operator has ended, or whose subscription an operator has deleted.
 	Removed
-	// NoGroups is a shared subscription, which this version lacks and MQTT has a code for.
-	NoGroups
 	// Unavailable is a gateway that is starting, or whose journal has failed.
 	Unavailable
 	// Busy is a listener that has all the connections it may.

@@ -213,7 +213,7 @@ func TestAStoreOfAnotherShapeIsRefused(t *testing.T) {
 		}
 	}
 	stream.Edit(func(r map[journal.Sequence][]byte) { r[21][len("PNTN")] = journal.FormatVersion + 1 })
-	if _, _, err := open(stream, stream); !errors.Is(err, journal.ErrMismatch) || !strings.Contains(err.Error(), "format version 2") {
+	if _, _, err := open(stream, stream); !errors.Is(err, journal.ErrMismatch) || !strings.Contains(err.Error(), "format version 3") {
 		t.Errorf("a later format: got %v", err)
 	}
 }

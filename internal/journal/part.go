@@ -10,7 +10,8 @@ import (
 )
 
 // FormatVersion covers the parts of this package, and the entries and messages inside them.
-const FormatVersion = 1
+// Each version only adds to the one before, so a log may hold records of any up to this one.
+const FormatVersion = 2
 
 const (
 	magic         = "PNTN"
@@ -81,8 +82,8 @@ func parsePart(sequence Sequence, record []byte) (*part, error) {
 	}
 	covered, checksum := record[:len(record)-checksumBytes], record[len(record)-checksumBytes:]
 	r := fields.NewReader(covered[len(magic):])
-	if version := r.Uint(); version != FormatVersion {
-		return nil, fmt.Errorf("%w: it has format version %d, and this version of Pontoon reads %d",
+	if version := r.Uint(); version < 1 || version > FormatVersion {
+		return nil, fmt.Errorf("%w: it has format version %d, and this version of Pontoon reads 1 to %d",
 			ErrMismatch, version, FormatVersion)
 	}
 	if crc32.Checksum(covered, castagnoli) != binary.LittleEndian.Uint32(checksum) {

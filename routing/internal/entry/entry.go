@@ -6,6 +6,7 @@
 package entry
 
 import (
+	"pontoon/deadletter"
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
@@ -31,6 +32,7 @@ const (
 	kindUnwill
 	kindCounters
 	kindCopy
+	kindDedup
 )
 
 // BacklogID names a backlog, and is never used again.
@@ -38,6 +40,9 @@ type BacklogID uint64
 
 // Place is an item's place in its backlog. Later items have higher ones.
 type Place uint64
+
+// Slot numbers the subscriptions of a session from 1. Other backlogs have one, whose slot is 0.
+type Slot uint32
 
 // Ref points to a stored message, and has what the engine must know without reading it.
 type Ref struct {
@@ -54,7 +59,31 @@ type Item struct {
 	QoS             uint8
 	Retain          bool // the delivery has the RETAIN flag
 	FromRetained    bool // a new subscription was given it, outside its limits
+	Gap             bool // messages before it were missed or discarded
+	Ageless         bool // it has been a dead letter, and no longer expires
+	Strict          bool // it is under strict_order
+	Slot            Slot // of the subscription that brought it
 	SubscriptionIDs []uint32
+	History         *History // nil if it has none
+}
+
+// History is what sets an item apart from one that has simply been published.
+type History struct {
+	Failures    uint32 // the deliveries that count against redelivery_limit
+	Retries     uint32 // by the dead-letter handler
+	NotBeforeMs int64
+	// Lender is the queue or group from which a session has the item, for a QoS 2 exchange.
+	Lender string
+	Letter *Letter
+}
+
+// Letter makes an item a dead letter.
+type Letter struct {
+	deadletter.Letter
+	Serial message.Serial // its own, since a message may have several
+	// QoS and NotBeforeMs are those of the item that a replay makes.
+	QoS         uint8
+	NotBeforeMs int64
 }
 
 // Progress says how far an item's delivery has come.
@@ -72,11 +101,12 @@ type Settle struct {
 	Place   Place
 }
 
-// Backlog creates or changes a session, or a durable subscription.
+// Backlog creates or changes a session, a durable subscription, a queue or a shared group.
 type Backlog struct {
 	ID            BacklogID
 	Session       bool
-	Name          door.DurableName // a session has only ClientID
+	Shared        bool             // it is a queue or a group
+	Name          door.DurableName // a session has only ClientID, and a queue or group only Filter
 	Owner         string           // the user who made it; empty for an anonymous one
 	ExpirySeconds uint32
 	DetachedAtMs  int64 // zero while a session is connected
@@ -88,6 +118,7 @@ type Drop struct{ Backlog BacklogID }
 // Subscribe adds or replaces one of a backlog's filters.
 type Subscribe struct {
 	Backlog BacklogID
+	Slot    Slot
 	door.Subscription
 }
 
@@ -127,6 +158,15 @@ type Unwill struct{ ClientID string }
 // Copy says that a message has a new position. It revives nothing: only what still refers to the
 // old position follows it.
 type Copy struct{ From, To journal.Position }
+
+// Dedup remembers that a destination has accepted a dedup-id.
+type Dedup struct {
+	Key     DedupKey
+	UntilMs int64
+}
+
+// DedupKey is the first half of the SHA-256 of the destination, a NUL and the dedup-id.
+type DedupKey [16]byte
 
 // Counters keeps ids from being used again after a restart.
 type Counters struct {

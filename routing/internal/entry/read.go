@@ -3,10 +3,12 @@ package entry
 import (
 	"fmt"
 
+	"pontoon/deadletter"
 	"pontoon/internal/door"
 	"pontoon/internal/fields"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
+	"pontoon/internal/selector"
 	"pontoon/qos"
 )
 
@@ -50,7 +52,7 @@ func (r *reader) entry(k kind) (entry any, err error) {
 	case kindDrop:
 		entry = Drop{r.backlogID()}
 	case kindSubscribe:
-		entry = r.subscribe()
+		entry, err = r.subscribe()
 	case kindUnsubscribe:
 		entry = Unsubscribe{r.backlogID(), r.Text()}
 	case kindInbound:
@@ -72,6 +74,10 @@ func (r *reader) entry(k kind) (entry any, err error) {
 	case kindCopy:
 		from := journal.Position(r.Uint())
 		entry = Copy{from, r.end - journal.Position(len(r.Rest()))}
+	case kindDedup:
+		e := Dedup{UntilMs: int64(r.Uint())}
+		copy(e.Key[:], r.Bytes())
+		entry = e
 	default:
 		err = fmt.Errorf("kind %d is not known to this version", k)
 	}
@@ -80,6 +86,9 @@ func (r *reader) entry(k kind) (entry any, err error) {
 	}
 	return entry, r.Err()
 }
+
+// more reports whether the entry goes on, with fields that it may leave out.
+func (r *reader) more() bool { return len(r.Rest()) > 0 }
 
 func (r *reader) backlogID() BacklogID { return BacklogID(r.Uint()) }
 
@@ -95,26 +104,49 @@ func (r *reader) progress() Progress {
 
 func (r *reader) item() Item {
 	e := Item{Progress: r.progress(), Ref: r.ref(), QoS: uint8(r.Uint())}
-	r.Flags(&e.Retain, &e.FromRetained)
+	r.Flags(&e.Retain, &e.FromRetained, &e.Gap, &e.Ageless, &e.Strict)
 	for range r.Count() {
 		e.SubscriptionIDs = append(e.SubscriptionIDs, uint32(r.Uint()))
+	}
+	if r.more() {
+		e.Slot = Slot(r.Uint())
+	}
+	if r.more() {
+		e.History = r.history()
 	}
 	return e
 }
 
+func (r *reader) history() *History {
+	h := &History{Failures: uint32(r.Uint()), Retries: uint32(r.Uint()), NotBeforeMs: int64(r.Uint()), Lender: r.Text()}
+	var isLetter bool
+	if r.Flags(&isLetter); isLetter {
+		h.Letter = &Letter{
+			Serial: message.Serial(r.Uint()), QoS: uint8(r.Uint()), NotBeforeMs: int64(r.Uint()),
+			Letter: deadletter.Letter{
+				TimeMs: int64(r.Uint()), Attempts: int(r.Uint()),
+				Reason: deadletter.Reason(r.Text()), Detail: r.Text(), Subscription: r.Text(), Queue: r.Text(),
+			},
+		}
+	}
+	return h
+}
+
 func (r *reader) backlog() Backlog {
 	e := Backlog{ID: r.backlogID()}
-	r.Flags(&e.Session)
+	r.Flags(&e.Session, &e.Shared)
 	e.ExpirySeconds, e.DetachedAtMs = uint32(r.Uint()), int64(r.Uint())
 	e.Name = door.DurableName{ClientID: r.Text(), User: r.Text(), Name: r.Text(), Filter: r.Text()}
 	e.Owner = r.Text()
 	return e
 }
 
-func (r *reader) subscribe() Subscribe {
-	e := Subscribe{Backlog: r.backlogID()}
-	e.QoS = uint8(r.Uint())
+func (r *reader) subscribe() (e Subscribe, err error) {
+	e.Backlog, e.QoS = r.backlogID(), uint8(r.Uint())
 	r.Flags(&e.NoLocal, &e.RetainAsPublished)
-	e.ID, e.Filter = uint32(r.Uint()), r.Text()
-	return e
+	if e.ID, e.Filter = uint32(r.Uint()), r.Text(); r.more() {
+		e.Selector, err = selector.Parse(r.Text(), selector.Limits{}) // the limits of its day admitted it
+		e.Slot = Slot(r.Uint())
+	}
+	return e, err
 }

@@ -13,6 +13,7 @@ type State struct {
 	Backlogs map[BacklogID]*BacklogState
 	Retained map[string]*Retain
 	Wills    map[string]Will
+	Dedup    map[DedupKey]int64
 	copies   map[journal.Position]journal.Position
 }
 
@@ -21,7 +22,7 @@ type BacklogState struct {
 	// Backlog.ID is zero until the backlog's own entry is met, which in a checkpoint may come after
 	// entries that mention it.
 	Backlog       Backlog
-	Subscriptions map[string]door.Subscription
+	Subscriptions map[string]Subscribe
 	Items         map[Place]*Item
 	Inbound       map[door.PacketID]struct{}
 }
@@ -32,6 +33,7 @@ func NewState() *State {
 		Backlogs: map[BacklogID]*BacklogState{},
 		Retained: map[string]*Retain{},
 		Wills:    map[string]Will{},
+		Dedup:    map[DedupKey]int64{},
 		copies:   map[journal.Position]journal.Position{},
 	}
 }
@@ -65,7 +67,7 @@ func (s *State) Resolve(start, end journal.Position) error {
 func (s *State) backlog(id BacklogID) *BacklogState {
 	b := s.Backlogs[id]
 	if b == nil {
-		b = &BacklogState{Subscriptions: map[string]door.Subscription{}, Items: map[Place]*Item{}, Inbound: map[door.PacketID]struct{}{}}
+		b = &BacklogState{Subscriptions: map[string]Subscribe{}, Items: map[Place]*Item{}, Inbound: map[door.PacketID]struct{}{}}
 		s.Backlogs[id] = b
 		s.Counters.LastBacklog = max(s.Counters.LastBacklog, id)
 	}
@@ -88,7 +90,7 @@ func (s *State) Apply(entry any) {
 	case Drop:
 		delete(s.Backlogs, e.Backlog)
 	case Subscribe:
-		s.backlog(e.Backlog).Subscriptions[e.Filter] = e.Subscription
+		s.backlog(e.Backlog).Subscriptions[e.Filter] = e
 	case Unsubscribe:
 		delete(s.backlog(e.Backlog).Subscriptions, e.Filter)
 	case Inbound:
@@ -105,6 +107,8 @@ func (s *State) Apply(entry any) {
 		s.Wills[e.ClientID] = e
 	case Unwill:
 		delete(s.Wills, e.ClientID)
+	case Dedup:
+		s.Dedup[e.Key] = e.UntilMs
 	case Copy:
 		s.copies[e.From] = e.To
 	case Counters:

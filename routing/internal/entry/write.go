@@ -95,11 +95,27 @@ func (w *Writer) Item(e Item) {
 	w.open(kindItem)
 	w.progress(e.Progress)
 	w.ref(e.Ref)
-	w.uints(uint64(e.QoS), fields.Flags(e.Retain, e.FromRetained), uint64(len(e.SubscriptionIDs)))
+	w.uints(uint64(e.QoS), fields.Flags(e.Retain, e.FromRetained, e.Gap, e.Ageless, e.Strict), uint64(len(e.SubscriptionIDs)))
 	for _, id := range e.SubscriptionIDs {
 		w.uints(uint64(id))
 	}
+	if e.Slot != 0 || e.History != nil {
+		w.uints(uint64(e.Slot))
+	}
+	if e.History != nil {
+		w.history(e.History)
+	}
 	w.close()
+}
+
+func (w *Writer) history(h *History) {
+	w.uints(uint64(h.Failures), uint64(h.Retries), uint64(h.NotBeforeMs))
+	w.texts(h.Lender)
+	w.uints(fields.Flags(h.Letter != nil))
+	if l := h.Letter; l != nil {
+		w.uints(uint64(l.Serial), uint64(l.QoS), uint64(l.NotBeforeMs), uint64(l.TimeMs), uint64(l.Attempts))
+		w.texts(string(l.Reason), l.Detail, l.Subscription, l.Queue)
+	}
 }
 
 func (w *Writer) Progress(e Progress) {
@@ -116,7 +132,7 @@ func (w *Writer) Settle(e Settle) {
 
 func (w *Writer) Backlog(e Backlog) {
 	w.open(kindBacklog)
-	w.uints(uint64(e.ID), fields.Flags(e.Session), uint64(e.ExpirySeconds), uint64(e.DetachedAtMs))
+	w.uints(uint64(e.ID), fields.Flags(e.Session, e.Shared), uint64(e.ExpirySeconds), uint64(e.DetachedAtMs))
 	w.texts(e.Name.ClientID, e.Name.User, e.Name.Name, e.Name.Filter, e.Owner)
 	w.close()
 }
@@ -130,7 +146,8 @@ func (w *Writer) Drop(e Drop) {
 func (w *Writer) Subscribe(e Subscribe) {
 	w.open(kindSubscribe)
 	w.uints(uint64(e.Backlog), uint64(e.QoS), fields.Flags(e.NoLocal, e.RetainAsPublished), uint64(e.ID))
-	w.texts(e.Filter)
+	w.texts(e.Filter, e.Selector.String())
+	w.uints(uint64(e.Slot))
 	w.close()
 }
 
@@ -172,6 +189,13 @@ func (w *Writer) Will(e Will) {
 func (w *Writer) Unwill(e Unwill) {
 	w.open(kindUnwill)
 	w.texts(e.ClientID)
+	w.close()
+}
+
+func (w *Writer) Dedup(e Dedup) {
+	w.open(kindDedup)
+	w.uints(uint64(e.UntilMs))
+	w.Data = fields.AppendText(w.Data, e.Key[:])
 	w.close()
 }
 

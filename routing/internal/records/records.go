@@ -22,6 +22,8 @@ type Record struct {
 	// Barrier is the position that must be committed before the message may be delivered.
 	Barrier journal.Position
 	holders int32
+	// Retained says that it is its topic's retained value.
+	Retained bool
 }
 
 // InMemory returns a record of a message that is not in the journal.

@@ -41,11 +41,17 @@ func (m *Map[V]) From(topic string) iter.Seq[V] {
 
 // Match yields the values of the topics that a valid filter matches. The map must not change
 // meanwhile.
-func (m *Map[V]) Match(filter string) iter.Seq[V] {
+func (m *Map[V]) Match(filter string) iter.Seq[V] { return m.MatchFrom(filter, "") }
+
+// MatchFrom is Match for a topic and those that sort after it. The empty filter matches every topic.
+func (m *Map[V]) MatchFrom(filter, topic string) iter.Seq[V] {
+	if filter == "" {
+		return m.From(topic)
+	}
 	levels := strings.Split(filter, "/")
 	return func(yield func(V) bool) {
 		cursor := m.tree.Iter()
-		for ok := cursor.First(); ok; {
+		for ok := cursor.Seek(keyOf(topic)); ok; {
 			matches, next := compare(levels, cursor.Key())
 			switch {
 			case matches:

@@ -1,0 +1,235 @@
+package routing
+
+import (
+	"errors"
+	"fmt"
+
+	"pontoon/deadletter"
+	"pontoon/internal/door"
+	"pontoon/internal/message"
+	"pontoon/internal/topic"
+	"pontoon/qos"
+	"pontoon/routing/internal/entry"
+	"pontoon/routing/internal/records"
+)
+
+// maxDetailBytes bounds what a dead letter says about its reason.
+const maxDetailBytes = 300
+
+var (
+	errNoDeadLetters = errors.New("there is no dead-letter queue")
+	errSourceGone    = errors.New("its subscription or queue no longer exists")
+	errNotALetter    = errors.New("it was sent straight to the dead-letter queue")
+)
+
+// deadLetters is the dead-letter queue, which is an ordinary queue, and what goes with it. A dead
+// letter is an item with a letter in its notes, so making or replaying one copies no message.
+type deadLetters struct {
+	queue *backlog // nil if there is none
+	rules []deadletter.Rule
+	// needTopics says that the rules cannot be applied without the message.
+	needTopics bool
+	rounds     map[roundKey]*round
+}
+
+func (e *Engine) isDeadLetter(it *item) bool { return it.notes.via.backlog == e.deadLetters.queue }
+
+func (s *sharing) countLetter(l *entry.Letter, sign int) {
+	if l == nil || s.letters == nil {
+		return
+	}
+	if s.letters[l.Subscription] += sign; s.letters[l.Subscription] == 0 {
+		delete(s.letters, l.Subscription)
+	}
+}
+
+// newLetter describes a failure of a subscription, or with nil of a publish that reached none.
+func (e *Engine) newLetter(s *subscription, reason deadletter.Reason, detail string) *entry.Letter {
+	if len(detail) > maxDetailBytes {
+		detail = fmt.Sprintf("%.*s", maxDetailBytes, detail)
+	}
+	l := &entry.Letter{Serial: e.newID().Serial, Letter: deadletter.Letter{Reason: reason, Detail: detail, TimeMs: e.nowMs}}
+	if s != nil {
+		if l.Subscription = s.id; s.backlog.isQueue() {
+			l.Queue = s.backlog.Name.Filter
+		}
+	}
+	return l
+}
+
+// deadLetterLacksRoom returns why the dead-letter queue cannot take a letter from a source, beyond
+// those that a draft has planned.
+func (e *Engine) deadLetterLacksRoom(d *draft, source string) error {
+	queue := e.deadLetters.queue
+	if queue == nil {
+		return errNoDeadLetters
+	}
+	if limit := e.options.Config.DeadLetter.MaxPerSource; queue.sharing.letters[source]+d.letters[source] >= limit {
+		return fmt.Errorf("the dead-letter queue has its %d letters from there (dead_letter.max_per_source)", limit)
+	}
+	return e.queueLacksRoom(d, queue)
+}
+
+func (e *Engine) queueLacksRoom(d *draft, queue *backlog) error {
+	s := queue.sharing.main
+	if short := e.lacksRoom(d, s, qos.Keep); short != notShort && !s.settings.discardsOld {
+		return short.refusal(s)
+	}
+	return nil
+}
+
+// file puts a dead letter in a queue that has room for it. The record must be a stored one.
+func (e *Engine) file(queue *backlog, record *records.Record, l *entry.Letter, retries uint32) {
+	s := queue.sharing.main
+	if e.lacksRoom(noDraft, s, qos.Keep) != notShort && s.settings.discardsOld {
+		e.displace(s)
+	}
+	e.enqueue(queue, item{record: record, qos: max(l.QoS, 1), flags: flagAgeless, notes: &notes{via: s, History: entry.History{Letter: l, Retries: retries}}})
+	e.watchLevel(s)
+	e.stir(queue)
+}
+
+// giveUp sends an item that has been taken from its place to its error destination, or else to the
+// dead-letter queue. If that has no room, or it must keep its order, it stays where it is.
+func (e *Engine) giveUp(b *backlog, it item, reason deadletter.Reason, detail string) {
+	via := it.notes.via
+	to := via.settings.ErrorDestination
+	if to == it.queueName() {
+		to = ""
+	}
+	switch {
+	case it.is(flagStrict), to == "" && e.isDeadLetter(&it):
+		e.keep(b, it, true)
+		return
+	case to == "" && e.deadLetters.queue == nil:
+		via.countGivenUp(reason, &via.discarded)
+		e.noteDrop(&it, reason, "dropped a message that cannot be delivered, since there is no dead-letter queue")
+		e.finish(b, &it)
+		return
+	}
+	l := e.newLetter(via, reason, detail)
+	l.Attempts, l.QoS = int(it.attempts), it.qos
+	if to == "" || topic.IsQueue(to) {
+		e.conclude(b, it, l, e.forward(&it, nil, l, to))
+		return
+	}
+	a := b.setAside(it, true)
+	e.later([]*records.Record{it.record}, func(messages []*message.Message) {
+		if _, held := e.takeAside(b, a); !held {
+			return
+		}
+		// A message from an error topic does not go to one again, or it could circle for ever.
+		m, err := messages[0], error(errNoSubscribers)
+		if m.Properties == nil || m.Properties.Added == nil {
+			err = e.forward(&it, m, l, to)
+		}
+		if door.CauseOf(err) == door.NoSubscribers {
+			err = e.forward(&it, nil, l, "")
+		}
+		e.conclude(b, it, l, err)
+	})
+}
+
+// conclude ends an item that has been forwarded, or keeps one that could not be.
+func (e *Engine) conclude(b *backlog, it item, l *entry.Letter, failure error) {
+	via := it.notes.via
+	if failure == nil {
+		via.countGivenUp(l.Reason, &via.deadLettered)
+		e.noteLetter(l, it.record.Serial)
+		e.finish(b, &it)
+		return
+	}
+	if event := e.logs.drops.Warn(); event.Enabled() {
+		e.note(via.describe(event).Str("reason", string(l.Reason)).Str("cause", failure.Error()), "a failed message stays where it is")
+	}
+	if l.Reason != deadletter.Expired {
+		e.keep(b, it, true)
+	} else if b.dropped {
+		e.letGo(b, &it)
+	} else {
+		// The more there are, the less often each is tried.
+		e.delay(b, it, e.nowMs+1000+int64(b.aside.Len())/10)
+	}
+}
+
+// forward puts a copy of an item, with a letter, in a queue or on a topic. No name is the
+// dead-letter queue. Only a topic needs the message.
+func (e *Engine) forward(it *item, m *message.Message, l *entry.Letter, to string) error {
+	if to != "" && !topic.IsQueue(to) {
+		letter := m.Clone()
+		letter.Topic, letter.Retain, letter.Properties.Added = to, false, letterHeaders(l, m)
+		return e.publishAgain(letter)
+	}
+	queue, err := e.shared[to], error(nil)
+	if to == "" || queue == e.deadLetters.queue {
+		queue, err = e.deadLetters.queue, e.deadLetterLacksRoom(noDraft, l.Subscription)
+	} else {
+		if queue == nil {
+			queue = e.newShared(to)
+			e.createShared(queue)
+		}
+		err = e.queueLacksRoom(noDraft, queue)
+	}
+	if err != nil {
+		return err
+	}
+	record, err := e.recordFor(queue, it.record)
+	if err == nil {
+		e.file(queue, record, l, it.notes.Retries)
+	}
+	return err
+}
+
+// recordFor returns a record that a backlog can keep, if the store has room to move it there.
+func (e *Engine) recordFor(b *backlog, record *records.Record) (*records.Record, error) {
+	switch {
+	case !b.durable():
+		return record, nil
+	case record.Stored() && e.storeBytes() <= e.stateLimitBytes():
+		return record, nil
+	case !record.Stored() && e.storeHasRoom(int64(record.Size)):
+		return e.store(record.Message), nil
+	}
+	return nil, errStoreFull
+}
+
+// replay gives a copy of a dead letter to the subscription that missed it. One that reached no
+// subscription is published again, and only that needs the message.
+func (e *Engine) replay(it *item, m *message.Message) error {
+	l := it.notes.Letter
+	if l == nil {
+		return errNotALetter
+	} else if l.Subscription == "" {
+		return e.publishAgain(m.Clone())
+	}
+	s, found := e.listed.Get(l.Subscription)
+	if !found {
+		return errSourceGone
+	} else if short := e.lacksRoom(noDraft, s, qos.Keep); short != notShort {
+		return short.refusal(s)
+	}
+	record, err := e.recordFor(s.backlog, it.record)
+	if err != nil {
+		return err
+	}
+	again := item{record: record, notes: s.notes, qos: l.QoS, flags: flagAgeless | flagIf(s.settings.StrictOrder, flagStrict)}
+	if !s.backlog.Shared {
+		again.qos = min(l.QoS, s.QoS)
+	}
+	again.edit().History = entry.History{Retries: it.notes.Retries, NotBeforeMs: l.NotBeforeMs}
+	e.enqueue(s.backlog, again)
+	e.stir(s.backlog)
+	return nil
+}
+
+// publishAgain publishes a dead letter's message, which is refused unless somebody takes it.
+func (e *Engine) publishAgain(m *message.Message) error {
+	m.ExpiresMs, m.Properties.DelayMs, m.Level = 0, 0, max(m.Level, qos.NonPersistent)
+	return e.publish(&origin{clientID: m.Publisher, lane: e.written(), again: true}, m)
+}
+
+func (s *subscription) countGivenUp(reason deadletter.Reason, outcome *uint64) {
+	if *outcome++; reason == deadletter.Expired {
+		s.expired++
+	}
+}

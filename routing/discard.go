@@ -1,0 +1,51 @@
+package routing
+
+import "pontoon/routing/internal/entry"
+
+// discardShare is the part of a full backlog that discard_old drops at once: one in twenty.
+const discardShare = 20
+
+// displace drops the oldest messages of a full subscription with discard_old. In a session it drops
+// only what that subscription brought, since the others may have promised to keep theirs.
+func (e *Engine) displace(s *subscription) {
+	b := s.backlog
+	if s.spared > 0 {
+		s.spared--
+		return
+	}
+	var doomed []entry.Place
+	var passed int64
+	wanted, excessBytes := max(b.messages/discardShare, b.messages+1-int64(s.settings.MaxMessages), 1), b.bytes-int64(s.settings.MaxBytes)
+	var survivor entry.Place
+	for it, where := range b.itemsAfter(0) {
+		switch enough := int64(len(doomed)) >= wanted && excessBytes < 0; {
+		case where == isInFlight || it.packetID != 0 || it.notes.via != s || it.record.Retained || it.is(flagFromRetained):
+			passed++
+			continue
+		case !enough:
+			doomed, excessBytes = append(doomed, it.place), excessBytes-int64(it.record.Size)
+			continue
+		}
+		survivor = it.place
+		break
+	}
+	// What cannot be dropped would be searched again for every publish, so the next few skip that.
+	s.spared = max(passed/discardShare/discardShare-int64(len(doomed)), 0)
+	for _, place := range doomed {
+		it, _ := e.takeIdle(b, place)
+		e.finish(b, &it)
+	}
+	if len(doomed) == 0 {
+		return
+	}
+	if next := b.waiting.Get(uint64(survivor)); next != nil {
+		next.flags |= flagGap
+		e.state(b, next)
+	} else {
+		s.gap = gapBeforeAny
+	}
+	s.discarded += uint64(len(doomed))
+	if event := e.logs.misses.Warn(); event.Enabled() {
+		e.note(s.describe(event).Int("messages", len(doomed)).Uint64("total", s.discarded), "a full subscription discarded its oldest messages")
+	}
+}

@@ -1,0 +1,75 @@
+package routing
+
+import (
+	"cmp"
+	"slices"
+
+	"pontoon/internal/manage"
+	"pontoon/internal/message"
+	"pontoon/qos"
+)
+
+// Explain implements manage.Engine.
+func (m manager) Explain(published *message.Message) (manage.Explanation, error) {
+	x := manage.Explanation{Outcome: "accepted", Attributes: map[string]manage.Attribute{}, Subscriptions: []manage.Fate{}}
+	for _, setting := range m.options.Config.ExplainAttributes(published.Topic) {
+		x.Attributes[setting.Key] = manage.Attribute{Value: setting.Value, Source: setting.Source}
+	}
+	err := m.locked(func() error {
+		from := origin{clientID: published.Publisher}
+		from.session, _ = m.sessions.Get(published.Publisher)
+		published.ID, published.TimestampMs = message.ID{Incarnation: m.incarnation, Serial: m.nextSerial + 1}, m.nowMs
+		d := &draft{thorough: true}
+		refusal := m.planSend(d, &from, published)
+		x.Rule, x.Reason = m.settingsFor(published.Topic).rule(published.Level), d.sends[0].remark()
+		if refusal != nil {
+			x.Outcome, x.Reason = "refused", refusal.Error()
+		}
+		for i := range d.copies {
+			c := &d.copies[i]
+			fate := manage.Fate{Subscription: m.row(c.notes.via)}
+			fate.Fate, fate.Reason = c.describe(refusal != nil)
+			x.Subscriptions = append(x.Subscriptions, fate)
+		}
+		return nil
+	})
+	slices.SortFunc(x.Subscriptions, func(a, b manage.Fate) int { return cmp.Compare(a.ID, b.ID) })
+	return x, err
+}
+
+// remark says what becomes of an accepted message that no subscription gets.
+func (p *sendPlan) remark() string {
+	switch {
+	case p.repeat:
+		return "it repeats a dedup-id, so it is acknowledged and dropped"
+	case p.reason != "":
+		return "no subscription wants it, so it goes to the dead-letter queue"
+	case p.subscribers == 0:
+		return "no subscription wants it"
+	}
+	return ""
+}
+
+func (c *copyPlan) describe(refused bool) (fate, reason string) {
+	s := c.notes.via
+	if c.short != notShort {
+		reason = c.short.refusal(s).Reason
+	}
+	switch b := s.backlog; {
+	case c.unwanted:
+		return "not_selected", "its selector or no-local leaves the message out"
+	case c.fate == qos.Refuse:
+		return "refuses", reason
+	case refused:
+		return "withheld", reason
+	case c.fate == qos.Miss:
+		return "missed", cmp.Or(reason, "it is away, and the message would be delivered Direct")
+	case c.fate == qos.DeadLetter:
+		return "dead_lettered", reason
+	case c.displaces:
+		return "discards_old", reason
+	case c.fate == qos.Pass || b.ready.count > 0 && b.halts == 0:
+		return "delivered", ""
+	}
+	return "buffered", ""
+}

@@ -1,0 +1,186 @@
+package routing
+
+import (
+	"pontoon/deadletter"
+	"pontoon/internal/door"
+	"pontoon/internal/message"
+	"pontoon/internal/selector"
+	"pontoon/internal/topic"
+	"pontoon/qos"
+	"pontoon/routing/internal/entry"
+	"pontoon/routing/internal/records"
+)
+
+// draft is the plan of a publish, or of all those of a transaction. Planning changes nothing else,
+// so a refusal leaves no trace, and explaining a publish is planning it and stopping there.
+type draft struct {
+	sends  []sendPlan
+	copies []copyPlan
+	// several says that more than one send is planned, so that each must see the room the others take.
+	several bool
+	// thorough also lists the subscriptions that do not select the message.
+	thorough bool
+	subject  selector.Subject
+
+	// What the plan would add. The maps are made when they are needed.
+	loads          map[*backlog]load
+	letters        map[string]int // by source
+	queues         map[string]*backlog
+	dedupKeys      map[entry.DedupKey]bool
+	storeBytes     int64
+	retainedTopics int
+}
+
+// noDraft stands for no plan in a question about room.
+var noDraft = new(draft)
+
+type load struct{ messages, bytes int64 }
+
+type sendPlan struct {
+	message     *message.Message
+	route       *route // nil if the topic is not valid
+	first, end  int    // of its copies
+	stored      bool
+	repeat      bool        // of a dedup-id, so nothing is done for it
+	dedup       entry.Dedup // to remember, unless its time is zero
+	reason      deadletter.Reason
+	detail      string // with reason, for a message that goes only to the dead-letter queue
+	record      *records.Record
+	subscribers int
+}
+
+// copyPlan is what one backlog is to do with a publish.
+type copyPlan struct {
+	grant
+	fate      qos.Fate
+	qos       uint8
+	short     shortage
+	displaces bool
+	strict    bool
+	unwanted  bool // by its selector, or by no-local
+}
+
+// newDraft returns the engine's one draft, empty.
+func (e *Engine) newDraft() *draft {
+	d := &e.draft
+	clear(d.sends)
+	clear(d.copies)
+	*d = draft{sends: d.sends[:0], copies: d.copies[:0]}
+	return d
+}
+
+func (d *draft) addLoad(b *backlog, messages, bytes int64) {
+	if d.loads == nil {
+		d.loads = map[*backlog]load{}
+	}
+	d.loads[b] = load{d.loads[b].messages + messages, d.loads[b].bytes + bytes}
+}
+
+// planSend adds a message to a draft, or returns its refusal.
+func (e *Engine) planSend(d *draft, from *origin, m *message.Message) error {
+	if m.ID.Serial == 0 { // selectors can ask for these
+		m.ID, m.TimestampMs = e.newID(), e.nowMs
+	}
+	d.sends = append(d.sends, sendPlan{message: m, first: len(d.copies)})
+	p := &d.sends[len(d.sends)-1]
+	err := e.planDelivery(d, from, p)
+	if err != nil && from.salvages && door.CauseOf(err) == door.BadTopic && !p.strict() && e.planLetter(d, p, deadletter.Refused, err.Error()) == nil {
+		m.Retain, err = false, nil
+	}
+	if p.end = len(d.copies); p.stored && d.several {
+		d.storeBytes += int64(m.Size())
+	}
+	return err
+}
+
+func (p *sendPlan) strict() bool { return p.route != nil && p.route.settings.StrictOrder }
+
+func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
+	m := p.message
+	if p.route, err = e.route(m.Topic); err != nil {
+		return err
+	} else if err = e.checkLevel(m.Level); err != nil {
+		return err
+	}
+	r := p.route
+	r.settings.apply(m)
+	if err = e.planDedup(d, from, p); err != nil || p.repeat {
+		return err
+	}
+	targets := r.targets
+	if r.toQueue {
+		m.Retain = false
+		if len(targets) == 0 {
+			targets, err = e.planQueue(d, from, r)
+		}
+	} else if m.Retain {
+		err = e.planRetained(d, from, p)
+	}
+	if err != nil {
+		return err
+	}
+	d.subject = selector.Subject{Message: m}
+	for i := range targets {
+		if refusal := e.planCopy(d, from, p, &targets[i]); err == nil {
+			err = refusal
+		}
+	}
+	if p.subscribers == 0 {
+		return e.planUnheard(d, from, p)
+	}
+	return err
+}
+
+// planQueue returns the target of a queue that a publish would create. Only its owner can create a
+// temporary one, so a reply to a client that has gone matches no subscription.
+func (e *Engine) planQueue(d *draft, from *origin, r *route) ([]target, error) {
+	if topic.IsTemporary(r.topic) && (isTemporaryTopic(r.topic) || !from.conn.ownsTemporary(r.topic)) {
+		return nil, nil
+	}
+	b := d.queues[r.topic]
+	if b == nil {
+		if err := e.admitQueue(r.topic, len(d.queues)); err != nil {
+			return nil, err
+		} else if d.queues == nil {
+			d.queues = map[string]*backlog{}
+		}
+		b = e.newShared(r.topic)
+		d.queues[r.topic] = b
+	}
+	t := e.newTarget(r, b)
+	t.add(b.sharing.main)
+	return []target{t}, nil
+}
+
+func (e *Engine) planCopy(d *draft, from *origin, p *sendPlan, t *target) (refusal error) {
+	m, b := p.message, t.backlog
+	c := copyPlan{grant: t.grantFor(from.owns(b), &d.subject)}
+	if c.notes == nil {
+		if d.thorough {
+			d.copies = append(d.copies, copyPlan{grant: t.others, unwanted: true})
+		}
+		return nil
+	}
+	s := c.notes.via
+	subscriber := s.subscriber()
+	c.fate, c.qos = m.Level.Fate(subscriber, t.settings.QueueQoS0), m.Level.Delivery(subscriber)
+	if c.strict = t.settings.StrictOrder || s.settings.StrictOrder; b.Shared {
+		c.qos = m.Level.Delivery(qos.Subscriber{Granted: 2})
+	}
+	if c.fate != qos.Miss {
+		refusal = e.planRoom(d, from, p, t, &c)
+	}
+	if c.fate == qos.Keep || c.fate == qos.Pass {
+		if p.stored = p.stored || c.fate == qos.Keep && b.lasts(); d.several {
+			d.addLoad(b, 1, int64(m.Size()))
+		}
+	}
+	p.subscribers++
+	d.copies = append(d.copies, c)
+	return refusal
+}
+
+// lasts is durable, also for a queue that is only planned.
+func (b *backlog) lasts() bool {
+	return b.durable() || b.isQueue() && !topic.IsTemporary(b.Name.Filter)
+}

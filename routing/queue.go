@@ -1,0 +1,91 @@
+package routing
+
+import (
+	"strings"
+
+	"pontoon/internal/door"
+	"pontoon/internal/topic"
+)
+
+// openQueue gives a queue what the configuration says: its topics, and its end when it is idle.
+func (e *Engine) openQueue(b *backlog) {
+	name, main := b.Name.Filter, b.sharing.main
+	filters, declared := e.declared.queues[name]
+	for _, filter := range filters {
+		collector := e.newSubscription(b, door.Subscription{Filter: filter, QoS: 2})
+		collector.notes = main.notes
+		e.fileSubscription(collector)
+		b.sharing.collectors = append(b.sharing.collectors, collector)
+	}
+	if b.sharing.counted = !declared; !declared {
+		e.usage.queues++
+	}
+	if name == e.deadLetterName() {
+		e.deadLetters.queue, b.sharing.letters = b, map[string]int{}
+	}
+	if topic.IsTemporary(name) {
+		owner := e.tokens[ownerOf(name)]
+		owner.temporaries = append(owner.temporaries, b)
+	} else if main.settings.IdleExpiry > 0 && len(filters) == 0 && !e.declared.errorQueues[name] {
+		e.endWhenIdle(b)
+	}
+}
+
+func (e *Engine) closeQueue(b *backlog) {
+	for _, collector := range b.sharing.collectors {
+		e.unfileSubscription(collector)
+	}
+	if b.sharing.counted {
+		e.usage.queues--
+	}
+	if b == e.deadLetters.queue {
+		e.deadLetters.queue = nil
+	}
+}
+
+// endWhenIdle drops a queue once it has been empty and without a member for idle_expiry.
+func (e *Engine) endWhenIdle(b *backlog) {
+	s := b.sharing
+	idleMs := max(s.main.settings.IdleExpiry.Milliseconds(), 1)
+	b.end = e.timers.At(s.usedAtMs+idleMs, func() {
+		if b.messages > 0 || len(s.members) > 0 {
+			s.usedAtMs = e.nowMs
+		}
+		if s.usedAtMs+idleMs <= e.nowMs {
+			e.drop(b)
+		} else {
+			e.endWhenIdle(b)
+		}
+	})
+}
+
+// admitQueue reports why a queue that does not exist cannot be created, beside so many planned ones.
+func (e *Engine) admitQueue(name string, planned int) error {
+	temporary := topic.IsTemporary(name)
+	switch _, declared := e.declared.queues[name]; {
+	case !temporary && !e.hasStore():
+		return errNeedsStore("a queue")
+	case declared:
+	case !temporary && !e.settingsFor(name).AutoCreate:
+		return door.Refuse(door.BadTopic, "there is no queue %.200q, and auto_create is false", strings.TrimPrefix(name, topic.QueuePrefix))
+	case e.usage.queues+planned >= e.options.Config.Limits.MaxQueues:
+		return door.Refuse(door.Full, "the gateway has its %d queues that were created on first use (limits.max_queues)", e.options.Config.Limits.MaxQueues)
+	}
+	return e.admitState(!temporary)
+}
+
+// ownerOf returns the token in the name of a temporary destination.
+func ownerOf(name string) string {
+	token, _, _ := strings.Cut(strings.TrimPrefix(name, topic.TemporaryPrefix), "/")
+	return token
+}
+
+// isTemporaryTopic tells the one kind of name under $queue/ that has subscriptions, as a topic has.
+func isTemporaryTopic(name string) bool {
+	return topic.IsTemporary(name) && strings.HasPrefix(name[len(topic.TemporaryPrefix)+len(ownerOf(name)):], topic.TemporaryTopic)
+}
+
+// ownsTemporary reports whether a name is that of one of the connection's temporary destinations.
+func (c *connection) ownsTemporary(name string) bool {
+	return c != nil && c.token != "" && topic.IsTemporary(name) && ownerOf(name) == c.token
+}

@@ -1,0 +1,170 @@
+package routing
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"pontoon/internal/door"
+	"pontoon/internal/journal"
+	"pontoon/routing/internal/entry"
+	"pontoon/routing/internal/records"
+)
+
+// recordsAt has the one record of each stored message. Its body stays on disk until it is needed.
+type recordsAt map[journal.Position]*records.Record
+
+func (r recordsAt) get(ref entry.Ref) *records.Record {
+	if r[ref.At] == nil {
+		r[ref.At] = &records.Record{Ref: ref}
+	}
+	return r[ref.At]
+}
+
+func sortedValues[K cmp.Ordered, V any](m map[K]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
+
+// restore rebuilds the engine from what the journal says, and from what the configuration declares.
+func (e *Engine) restore(state *entry.State) {
+	e.lock()
+	defer e.unlock()
+	e.reserveSerials()
+	known := recordsAt{}
+	e.restoreBacklogs(sortedValues(state.Backlogs), known)
+	for _, saved := range sortedValues(state.Retained) {
+		e.addRetained(&retainedValue{topic: saved.Topic, publisher: saved.Publisher, record: known.get(saved.Ref), level: saved.Level, persistent: true})
+	}
+	for key, untilMs := range state.Dedup {
+		if untilMs > e.nowMs {
+			e.addDedup(entry.Dedup{Key: key, UntilMs: untilMs})
+		}
+	}
+	wills := sortedValues(state.Wills)
+	for _, saved := range wills {
+		e.addWill(&will{Will: saved})
+	}
+	restored := e.stored.Values()
+	e.declareAll()
+	for _, b := range restored {
+		if !b.dropped {
+			e.loseConsumers(b)
+		}
+	}
+	for _, saved := range wills {
+		if _, lasts := e.sessions.Get(saved.ClientID); !lasts {
+			e.publishWill(saved.ClientID)
+		}
+	}
+	e.timers.Run(e.nowMs)
+}
+
+// loseConsumers does for a backlog what the end of the last process's connections would have.
+func (e *Engine) loseConsumers(b *backlog) {
+	switch {
+	case b.isGroup() && len(b.sharing.members) == 0:
+		e.endGroup(b)
+	case b.Shared:
+		e.finishWaiting(b, func(it *item) bool { return it.is(flagReleased) })
+	default:
+		// QoS 0 is never sent twice.
+		e.finishWaiting(b, func(it *item) bool { return it.qos == 0 && it.attempts > 0 })
+		if b.Session {
+			e.startAbsence(b)
+		}
+	}
+}
+
+// restoreBacklogs takes queues and groups before their members, and all before any item.
+func (e *Engine) restoreBacklogs(all []*entry.BacklogState, known recordsAt) {
+	for _, saved := range all {
+		if saved.Backlog.Shared {
+			b := e.newShared(saved.Backlog.Name.Filter)
+			b.Backlog = saved.Backlog
+			e.openShared(b)
+		}
+	}
+	for _, saved := range all {
+		if !saved.Backlog.Shared {
+			e.restoreSubscriptions(saved)
+		}
+	}
+	for _, saved := range all {
+		b, _ := e.stored.Get(saved.Backlog.ID)
+		e.restoreItems(b, saved, known)
+	}
+}
+
+func (e *Engine) restoreSubscriptions(saved *entry.BacklogState) {
+	b := &backlog{Backlog: saved.Backlog, inbound: saved.Inbound}
+	e.register(b)
+	e.countInbound(b, len(b.inbound))
+	for _, old := range sortedValues(saved.Subscriptions) {
+		wanted := e.declaredInstead(b, old.Subscription)
+		s := e.addSubscription(b, wanted, old.Slot)
+		if s.Filter != old.Filter {
+			e.write().Unsubscribe(entry.Unsubscribe{Backlog: b.ID, Filter: old.Filter})
+		}
+		// A session of format version 1 gets its slots here.
+		if s.Filter != old.Filter || s.Selector != old.Selector || s.NoLocal != old.NoLocal || s.slot != old.Slot {
+			e.write().Subscribe(s.entry())
+		}
+	}
+}
+
+// declaredInstead gives a durable subscription the terms that the configuration now has for it. It
+// keeps its messages.
+func (e *Engine) declaredInstead(b *backlog, saved door.Subscription) door.Subscription {
+	wanted, declared := e.declared.durables[b.Name]
+	if !declared || b.Session || wanted.Filter == saved.Filter && wanted.Selector.String() == saved.Selector.String() && !saved.NoLocal {
+		return saved
+	}
+	return wanted
+}
+
+func (e *Engine) restoreItems(b *backlog, saved *entry.BacklogState, known recordsAt) {
+	bySlot := map[entry.Slot]*subscription{}
+	for _, s := range b.subscriptions {
+		if bySlot[s.slot] = s; len(b.subscriptions) == 1 && s.shared == nil {
+			bySlot[0] = s
+		}
+	}
+	if b.Shared {
+		bySlot[0] = b.sharing.main
+	}
+	var last *notes
+	for _, stated := range sortedValues(saved.Items) {
+		it := savedItem(stated)
+		via := e.restoreVia(b, stated, bySlot)
+		if stated.History != nil {
+			it.notes = &notes{via, stated.SubscriptionIDs, *stated.History}
+		} else if it.notes = last; last == nil || last.via != via || !slices.Equal(last.subscriptionIDs, stated.SubscriptionIDs) {
+			last = &notes{via: via, subscriptionIDs: stated.SubscriptionIDs}
+			it.notes = last
+		}
+		if it.record = known.get(stated.Ref); b.Shared {
+			it.packetID = 0
+		}
+		b.lastPlace, b.lastPacketID, b.lastSlot = it.place, cmp.Or(it.packetID, b.lastPacketID), max(b.lastSlot, stated.Slot)
+		e.hold(b, &it)
+		e.arrive(b, it)
+	}
+}
+
+// restoreVia returns the subscription that brought an item. One that has gone since gets a stand-in
+// with the settings of the root.
+func (e *Engine) restoreVia(b *backlog, stated *entry.Item, bySlot map[entry.Slot]*subscription) *subscription {
+	if h := stated.History; h != nil && e.shared[h.Lender] != nil {
+		return e.shared[h.Lender].sharing.main
+	}
+	if bySlot[stated.Slot] == nil {
+		gone := e.newSubscription(b, door.Subscription{Filter: "#"})
+		gone.id, gone.slot = e.subscriptionID(b, ""), stated.Slot
+		bySlot[stated.Slot] = gone
+	}
+	return bySlot[stated.Slot]
+}

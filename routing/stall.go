@@ -1,0 +1,152 @@
+package routing
+
+import (
+	"errors"
+	"slices"
+
+	"pontoon/internal/door"
+	"pontoon/routing/internal/timers"
+)
+
+// maxStalledBytes is how much may wait in a connection's lane before reading from it pauses.
+const maxStalledBytes = 8 << 20
+
+// errWaiting is not a refusal: the request is to be served again later.
+var errWaiting = errors.New("the publish waits for room")
+
+// stall is the lane of a connection whose first publish waits for room, up to send_timeout. Only
+// settlements pass it, so a client can still drain the backlog that it is waiting for.
+type stall struct {
+	requests []stalledRequest
+	bytes    int64
+	blocker  *backlog
+	// movedMs is when a publish last got in after waiting. The time of those behind it starts again
+	// then, so a sender that is only faster than its consumer is slowed down and not refused.
+	movedMs int64
+	// timer finds the room that no backlog announces, in the store or the dead-letter queue.
+	timer *timers.Timer
+}
+
+type stalledRequest struct {
+	door.Request
+	arrivedMs, bytes int64
+}
+
+// waitsFor reports whether a refusal is one that the connection is to wait out. A sinceMs of zero
+// has no time left.
+func (c *connection) waitsFor(refusal error, sinceMs int64) bool {
+	blamed, _ := errors.AsType[*blame](refusal)
+	if blamed == nil || sinceMs == 0 || c.engine.nowMs >= sinceMs+blamed.settings.SendTimeout.Milliseconds() {
+		c.blockOn(nil)
+		return false
+	}
+	if c.stall == nil {
+		c.stall = new(stall)
+		c.poll()
+	}
+	c.blockOn(blamed.subscription.backlog)
+	return true
+}
+
+func (c *connection) poll() {
+	e := c.engine
+	c.stall.timer = e.timers.At(e.nowMs+1, func() {
+		c.poll()
+		c.retry(true)
+	})
+}
+
+func (c *connection) blockOn(b *backlog) {
+	s := c.stall
+	if s == nil || s.blocker == b {
+		return
+	}
+	if old := s.blocker; old != nil {
+		i := slices.Index(old.blocked, c)
+		old.blocked = slices.Delete(old.blocked, i, i+1)
+	}
+	if s.blocker = b; b != nil {
+		b.blocked = append(b.blocked, c)
+	}
+}
+
+// moveOn notes that a publish has been accepted.
+func (c *connection) moveOn() {
+	if s := c.stall; s != nil && s.blocker != nil {
+		s.movedMs = c.engine.nowMs
+		c.blockOn(nil)
+	}
+}
+
+func (c *connection) park(r *door.Request) {
+	bytes := 2*outputOverheadBytes + int64(len(r.Receipt))
+	if r.Message != nil {
+		bytes += int64(r.Message.Size())
+	}
+	if r.Consume != nil {
+		bytes += subscriptionBytes(r.Consume.Subscription)
+	}
+	for _, s := range r.Subscriptions {
+		bytes += subscriptionBytes(s)
+	}
+	c.stall.requests = append(c.stall.requests, stalledRequest{*r, c.engine.nowMs, bytes})
+	c.countStalled(bytes)
+}
+
+func (c *connection) countStalled(bytes int64) {
+	c.stall.bytes += bytes
+	c.engine.usage.pendingBytes += bytes
+}
+
+// retry serves the lane until a publish must wait again. Without patience, none does.
+func (c *connection) retry(patient bool) {
+	for s := c.stall; c.stall != nil; {
+		if len(s.requests) == 0 {
+			c.endStall()
+			break
+		}
+		first := s.requests[0]
+		var sinceMs int64
+		if patient {
+			sinceMs = max(first.arrivedMs, s.movedMs)
+		}
+		err := c.serve(&first.Request, sinceMs)
+		if errors.Is(err, errWaiting) || c.ended {
+			break
+		}
+		s.requests[0], s.requests = stalledRequest{}, s.requests[1:]
+		if c.countStalled(-first.bytes); err != nil {
+			c.engine.end(c, door.Parting{Cause: err}, first.Receipt)
+		}
+	}
+	if c.stall == nil || c.stall.bytes <= maxStalledBytes {
+		c.resumeReader()
+	}
+}
+
+// endStall forgets the lane, and returns how many publishes were still in it.
+func (c *connection) endStall() (publishes int) {
+	if c.stall == nil {
+		return 0
+	}
+	for i := range c.stall.requests {
+		if c.stall.requests[i].Message != nil {
+			publishes++
+		}
+	}
+	c.blockOn(nil)
+	c.countStalled(-c.stall.bytes)
+	c.engine.timers.Stop(c.stall.timer)
+	c.stall = nil
+	return publishes
+}
+
+// unblock lets the publishes that wait for a backlog try again, longest first.
+func (e *Engine) unblock(b *backlog) {
+	for turns := len(b.blocked); turns > 0 && len(b.blocked) > 0; turns-- {
+		c := b.blocked[0]
+		if c.retry(true); len(b.blocked) > 0 && b.blocked[0] == c {
+			return
+		}
+	}
+}

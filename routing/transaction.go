@@ -1,0 +1,150 @@
+package routing
+
+import (
+	"pontoon/internal/door"
+	"pontoon/internal/message"
+)
+
+// transaction gathers what a client wants done all at once. Nothing of it is stored before its
+// commit, which is one hold of the lock and so one commit of the journal.
+type transaction struct {
+	sends []*message.Message
+	bytes int64
+	acks  []heldAck
+	nacks []heldNack
+}
+
+// heldAck is an item that a transaction has acknowledged. It has left its consumer's window, so
+// that a transaction can be longer than that, and it stays here even if the consumer stops.
+type heldAck struct {
+	*asideItem
+	backlog *backlog
+	number  uint64 // of its flight
+}
+
+// heldNack leaves its flight with the consumer, so that an abort has nothing to undo.
+type heldNack struct {
+	flight *flight
+	op     door.Op
+}
+
+func (c *connection) begin(id door.TransactionID) {
+	if c.transactions == nil {
+		c.transactions = map[door.TransactionID]*transaction{}
+	}
+	c.transactions[id] = new(transaction)
+}
+
+// stageSend refuses at once what a commit could only refuse later.
+func (c *connection) stageSend(t *transaction, m *message.Message) error {
+	e, limits := c.engine, &c.engine.options.Config.Limits
+	size := int64(m.Size())
+	_, err := e.route(m.Topic)
+	switch {
+	case err != nil:
+	case len(t.sends) >= limits.MaxTransactionMessages:
+		err = door.Refuse(door.Full, "a transaction sends at most %d messages (limits.max_transaction_messages)", limits.MaxTransactionMessages)
+	case t.bytes+size > int64(limits.MaxTransactionBytes):
+		err = door.Refuse(door.Full, "a transaction sends at most %d bytes (limits.max_transaction_bytes)", limits.MaxTransactionBytes)
+	case e.memoryIsFull():
+		err = errMemoryFull
+	default:
+		err = e.checkLevel(m.Level)
+	}
+	if err != nil {
+		e.noteRefusal(c, "publish", m.Topic, err)
+		return err
+	}
+	t.sends, t.bytes = append(t.sends, m), t.bytes+size
+	e.usage.pendingBytes += size + messageMemoryBytes
+	return nil
+}
+
+// stageAnswer is settle within a transaction.
+func (c *connection) stageAnswer(t *transaction, r *door.Request) (*door.Outcome, *consumer) {
+	f := c.findFlight(r.Consumer, r.Tag)
+	if f == nil || f.staged {
+		return outcomeMissing, nil
+	}
+	k := f.consumer
+	for covered := range f.covers() {
+		if r.Op == door.OpAck {
+			t.acks = append(t.acks, heldAck{k.backlog.setAside(k.land(covered), true), k.backlog, covered.number})
+		} else {
+			covered.staged, t.nacks = true, append(t.nacks, heldNack{covered, r.Op})
+		}
+	}
+	return outcomeDone, k
+}
+
+// commitTransaction does all of a transaction, or none. An error ends the connection, unless it is
+// errWaiting.
+func (c *connection) commitTransaction(id door.TransactionID, sinceMs int64) error {
+	e, t, from := c.engine, c.transactions[id], c.origin()
+	if e.draining && len(t.sends) > 0 {
+		return errShuttingDown
+	}
+	d := &draft{several: true}
+	for _, ack := range t.acks {
+		if !ack.gone && !ack.is(flagFromRetained) {
+			d.addLoad(ack.backlog, -1, -int64(ack.record.Size))
+		}
+	}
+	for _, m := range t.sends {
+		if refusal := e.planSend(d, &from, m); refusal != nil && c.waitsFor(refusal, sinceMs) {
+			return errWaiting
+		} else if refusal != nil {
+			c.refuse(d, refusal)
+			c.closeTransaction(id, true)
+			return refusal
+		}
+	}
+	before := e.written()
+	for _, ack := range t.acks {
+		if it, held := e.takeAside(ack.backlog, ack.asideItem); held {
+			e.finish(ack.backlog, &it)
+		}
+	}
+	for _, nack := range t.nacks {
+		if k := nack.flight.consumer; k != nil {
+			e.answer(nack.flight, nack.op)
+			defer e.refill(&k.windows.acked)
+		}
+	}
+	if e.written() != before {
+		from.lane = e.written()
+	}
+	c.carryOut(d, &from)
+	c.closeTransaction(id, false)
+	return nil
+}
+
+// closeTransaction forgets a transaction, and gives back what it still holds. After an abort those
+// count as failed deliveries; when the connection ends they are like any that it has not answered.
+func (c *connection) closeTransaction(id door.TransactionID, aborted bool) {
+	e, t := c.engine, c.transactions[id]
+	delete(c.transactions, id)
+	e.usage.pendingBytes -= t.bytes + int64(len(t.sends))*messageMemoryBytes
+	for _, nack := range t.nacks {
+		nack.flight.staged = false
+	}
+	for _, ack := range t.acks {
+		if it, held := e.takeAside(ack.backlog, ack.asideItem); held && aborted {
+			e.redeliver(ack.backlog, it, true)
+		} else if held {
+			e.putBack(ack.backlog, it)
+			e.stir(ack.backlog)
+		}
+	}
+}
+
+func (c *connection) oldestHeldAck() (oldest *heldAck) {
+	for _, t := range c.transactions {
+		for i := range t.acks {
+			if ack := &t.acks[i]; !ack.gone && (oldest == nil || ack.number < oldest.number) {
+				oldest = ack
+			}
+		}
+	}
+	return oldest
+}
