@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,11 +15,11 @@ import (
 // maxCauses bounds the causes that the result of a replay tells apart.
 const maxCauses = 100
 
-var errBeingConsumed = errors.New("a consumer of the dead-letter queue has it")
+var errBeingConsumed = errors.New("a consumer has taken it")
 
 // letterFilter is a manage.Selection in two parts: what an item tells, and what needs its message.
 type letterFilter struct {
-	queue   *backlog                // nil if there is none
+	queue   *backlog
 	serials map[message.Serial]bool // nil picks any
 	match   deadletter.Match
 }
@@ -37,10 +38,15 @@ func (m manager) newLetterFilter(s manage.Selection) (*letterFilter, error) {
 		}
 	}
 	return f, m.locked(func() error {
-		if f.queue = m.deadLetters.queue; f.queue == nil {
-			f.queue = new(backlog) // which has nothing to list
+		f.queue = cmp.Or(m.deadLetters.queue, new(backlog)) // where there is none, it has nothing to list
+		if s.Queue == "" {
+			return nil
 		}
-		return nil
+		other, err := m.find(manage.Ref{Queue: true, ID: s.Queue})
+		if err == nil {
+			f.queue = other.backlog
+		}
+		return err
 	})
 }
 

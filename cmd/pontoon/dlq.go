@@ -16,7 +16,10 @@ import (
 	"pontoon/internal/manage"
 )
 
-const deadLettersRoute = "dead-letters"
+const (
+	deadLettersRoute = "dead-letters"
+	queueUsage       = "look in the error queue of this `name`, in place of the dead-letter queue"
+)
 
 var deadLetterColumns = []column[admin.Message]{
 	{"ID", func(m admin.Message) any { return m.ID }},
@@ -55,6 +58,7 @@ func addSelectionFlags(command *cobra.Command, s *admin.Selection) {
 			return nil
 		})
 	}
+	add(&s.Queue, "queue", queueUsage)
 	add(&s.Reason, "reason", "only those with this `reason`, such as full, rejected or redelivery-limit")
 	add(&s.Topic, "topic", "only those sent to this topic, `filter` or /queue/NAME")
 	add(&s.Subscription, "subscription", "only those missed by the subscription or queue with this `id`, name or client id")
@@ -69,7 +73,7 @@ func dlqListCommand(a *api) *cobra.Command {
 		Example: "  pontoon dlq list --reason full --topic 'plant/#' --limit 20",
 		Args:    arguments(0),
 		RunE: func(c *cobra.Command, _ []string) error {
-			list.query = url.Values{"reason": {s.Reason}, "topic": {s.Topic}, "subscription": {s.Subscription}}
+			list.query = url.Values{"queue": {s.Queue}, "reason": {s.Reason}, "topic": {s.Topic}, "subscription": {s.Subscription}}
 			return list.print(a, c, deadLettersRoute)
 		},
 	}
@@ -79,15 +83,19 @@ func dlqListCommand(a *api) *cobra.Command {
 }
 
 func dlqShowCommand(a *api) *cobra.Command {
-	return &cobra.Command{
+	var queue string
+	command := &cobra.Command{
 		Use:     "show ID",
 		Short:   "Print a dead letter with its headers and its whole body",
 		Example: "  pontoon dlq show \"$(pontoon dlq list --limit 1 --json | jq -r '.items[0].id')\"",
 		Args:    arguments(1),
 		RunE: func(c *cobra.Command, args []string) error {
-			return ask(a, c, remote.Request{Method: http.MethodGet, Path: []string{deadLettersRoute, args[0]}}, writeDeadLetter)
+			request := remote.Request{Method: http.MethodGet, Path: []string{deadLettersRoute, args[0]}, Query: url.Values{"queue": {queue}}}
+			return ask(a, c, request, writeDeadLetter)
 		},
 	}
+	command.Flags().StringVar(&queue, "queue", "", queueUsage)
+	return command
 }
 
 func dlqChangeCommand[T any](a *api, name, short string, show func(*strings.Builder, T)) *cobra.Command {

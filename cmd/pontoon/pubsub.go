@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -83,7 +84,9 @@ func subCommand() *cobra.Command {
 			"  pontoon sub stomp://127.0.0.1:61613 /queue/orders --selector 'body.item > 5' --count 1",
 		Args: arguments(2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			options.URL = args[0]
+			if options.URL = args[0]; options.Name != "" && (options.ClientID == "" || !strings.HasPrefix(options.URL, "stomp")) {
+				return errors.New("--name is for a durable STOMP subscription, so it needs a stomp:// URL and --client-id")
+			}
 			options.TakeOnly(count, args[1])
 			ctx, stop := untilStopped()
 			defer stop()
@@ -103,6 +106,7 @@ func subCommand() *cobra.Command {
 		},
 	}
 	addClientFlags(command, &options, "client `id`, which makes the subscription durable")
+	command.Flags().StringVar(&options.Name, "name", "", "the `name` of a durable STOMP subscription (default: its destination)")
 	command.Flags().StringVar(&options.Selector, "selector", "", "take only the messages that this JMS `selector` matches")
 	command.Flags().UintVarP(&count, "count", "n", 0, "exit after this many messages")
 	command.Flags().BoolVarP(&verbose, "verbose", "v", false, "print each message's destination and headers too")

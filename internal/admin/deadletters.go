@@ -22,13 +22,15 @@ type Selection struct {
 	Reason       string   `json:"reason,omitempty"`
 	Topic        string   `json:"topic,omitempty"`
 	Subscription string   `json:"subscription,omitempty"`
+	// Queue is an error queue to look in, in place of the dead-letter queue. It picks nothing by itself.
+	Queue string `json:"queue,omitempty"`
 	// All must be set if nothing else is.
 	All bool `json:"all,omitempty"`
 }
 
 // parse does not look at All: to the engine, a selection that sets nothing picks all.
 func (s Selection) parse() (parsed manage.Selection, err error) {
-	parsed = manage.Selection{IDs: s.IDs, Reason: deadletter.Reason(strings.ToLower(s.Reason)), Subscription: s.Subscription}
+	parsed = manage.Selection{IDs: s.IDs, Reason: deadletter.Reason(strings.ToLower(s.Reason)), Subscription: s.Subscription, Queue: s.Queue}
 	if s.Reason != "" && !slices.Contains(deadletter.Reasons(), parsed.Reason) {
 		var known []string
 		for _, reason := range deadletter.Reasons() {
@@ -65,7 +67,9 @@ func (c *call) selection() (manage.Selection, error) {
 }
 
 func listDeadLetters(c *call) (any, error) {
-	selection, err := Selection{Reason: c.query.Get("reason"), Topic: c.query.Get("topic"), Subscription: c.query.Get("subscription")}.parse()
+	selection, err := Selection{
+		Reason: c.query.Get("reason"), Topic: c.query.Get("topic"), Subscription: c.query.Get("subscription"), Queue: c.query.Get("queue"),
+	}.parse()
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +84,7 @@ func (c *call) deadLetters(selection manage.Selection) func(manage.Page) (manage
 
 func showDeadLetter(c *call) (any, error) {
 	id := c.request.PathValue("id")
-	found, err := skipEmpty(c, manage.Page{Limit: 1}, c.deadLetters(manage.Selection{IDs: []string{id}}))
+	found, err := skipEmpty(c, manage.Page{Limit: 1}, c.deadLetters(manage.Selection{IDs: []string{id}, Queue: c.query.Get("queue")}))
 	if err != nil {
 		return nil, err
 	} else if len(found.Items) == 0 {
@@ -111,5 +115,5 @@ func purgeDeadLetters(c *call) (any, error) {
 
 func logSelection(event *zerolog.Event, s manage.Selection) *zerolog.Event {
 	return event.Strs("ids", s.IDs[:min(len(s.IDs), maxLoggedIDs)]).
-		Str("reason", string(s.Reason)).Str("topic", s.Topic).Str("subscription", s.Subscription)
+		Str("reason", string(s.Reason)).Str("topic", s.Topic).Str("subscription", s.Subscription).Str("queue", s.Queue)
 }

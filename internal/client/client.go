@@ -30,6 +30,8 @@ type Options struct {
 	URL string
 	// ClientID, if set, makes a subscription durable.
 	ClientID string
+	// Name is that of a durable STOMP subscription. Empty is its destination.
+	Name string
 	// QoS 0 is Direct. On STOMP, 1 and 2 are Guaranteed and persistent.
 	QoS uint8
 	// Selector, if set, is the JMS selector of a subscription.

@@ -129,7 +129,8 @@ func (c *stompClient) Subscribe(ctx context.Context, name string, ready func(), 
 		request.Headers = append(request.Headers, headers("ack", "client-individual")...)
 	}
 	if c.durable && !strings.HasPrefix(stompDestination(name), queuePrefix) { // a queue outlives its consumers anyway
-		request.Headers = append(request.Headers, headers("durable-subscription-name", name, "activemq.subscriptionName", name)...)
+		durable := cmp.Or(c.options.Name, name)
+		request.Headers = append(request.Headers, headers("durable-subscription-name", durable, "activemq.subscriptionName", durable)...)
 	}
 	stop := c.interruptOn(ctx)
 	err := c.write(request)

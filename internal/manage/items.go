@@ -85,6 +85,8 @@ type Selection struct {
 	Topic string
 	// Subscription is the id, name or client id of what missed the message.
 	Subscription string
+	// Queue is the id or name of a queue to look in, in place of the dead-letter queue.
+	Queue string
 }
 
 // Replayed is the result of a replay.
