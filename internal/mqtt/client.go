@@ -78,6 +78,7 @@ func (c *client) connect(raw packet.Raw) error {
 	hello := door.Hello{ClientID: c.id, Protocol: protocolNames[c.decoder.Version], Session: session}
 	if c.decoder.Version != packet.V5 { // it has no way to say no to a publish
 		hello.StopOnRefusal, hello.DeadLettersRefusals = true, c.conn.Listener().OnPermanentRefusal == "dead_letter"
+		c.decoder.PassesWildcards = hello.DeadLettersRefusals
 	}
 	// MQTT-3.1.2-22: the limit is one and a half times the keepalive.
 	welcome, err := c.conn.Attach(hello, time.Duration(keepAliveSeconds)*1500*time.Millisecond)

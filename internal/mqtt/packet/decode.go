@@ -40,7 +40,7 @@ func (d *Decoder) Publish(raw Raw, p *Publish) error {
 	}
 	r.properties(&p.Properties, publishProperties)
 	switch {
-	case bytes.IndexByte(p.Topic, '+') >= 0 || bytes.IndexByte(p.Topic, '#') >= 0:
+	case !d.PassesWildcards && (bytes.IndexByte(p.Topic, '+') >= 0 || bytes.IndexByte(p.Topic, '#') >= 0):
 		r.fail(TopicNameInvalid, topic.ErrWildcard.Error()) // MQTT-3.3.2-2
 	case len(p.Topic) == 0 && p.Properties.TopicAlias == 0:
 		r.fail(ProtocolError, "it has neither a topic nor an alias") // MQTT-4.7.3-1

@@ -118,6 +118,8 @@ type Decoder struct {
 	Version Version
 	// MaxProperties and MaxPropertyBytes bound the user properties of one packet.
 	MaxProperties, MaxPropertyBytes int
+	// PassesWildcards leaves a PUBLISH with a wildcard in its topic for the caller to turn down.
+	PassesWildcards bool
 }
 
 // Split returns the first packet of data and its size, which is 0 if it is not complete. It
