@@ -115,6 +115,11 @@ func (b *backlog) itemsAfter(after entry.Place) iter.Seq2[*item, whereabouts] {
 		}
 	}
 	slices.SortFunc(flights, func(a, b *item) int { return cmp.Compare(a.place, b.place) })
+	return b.merged(after, flights)
+}
+
+// merged yields the items after a place that are waiting or aside, and some sorted flights, in order.
+func (b *backlog) merged(after entry.Place, flights []*item) iter.Seq2[*item, whereabouts] {
 	return func(yield func(*item, whereabouts) bool) {
 		for {
 			it, where := b.waiting.Seek(uint64(after)+1), isWaiting

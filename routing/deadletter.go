@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -19,7 +20,7 @@ const maxDetailBytes = 300
 var (
 	errNoDeadLetters = errors.New("there is no dead-letter queue")
 	errSourceGone    = errors.New("its subscription or queue no longer exists")
-	errNotALetter    = errors.New("it was sent straight to the dead-letter queue")
+	errNotALetter    = errors.New("it was sent straight to this queue, so nothing has missed it")
 )
 
 // deadLetters is the dead-letter queue, which is an ordinary queue, and what goes with it. A dead
@@ -110,7 +111,7 @@ func (e *Engine) giveUp(b *backlog, it item, reason deadletter.Reason, detail st
 	l := e.newLetter(via, reason, detail)
 	l.Attempts, l.QoS = int(it.attempts), it.qos
 	if to == "" || topic.IsQueue(to) {
-		e.conclude(b, it, l, e.forward(&it, nil, l, to))
+		e.conclude(b, it, l, to, e.forward(&it, nil, l, to))
 		return
 	}
 	a := b.setAside(it, true)
@@ -124,18 +125,18 @@ func (e *Engine) giveUp(b *backlog, it item, reason deadletter.Reason, detail st
 			err = e.forward(&it, m, l, to)
 		}
 		if door.CauseOf(err) == door.NoSubscribers {
-			err = e.forward(&it, nil, l, "")
+			to, err = "", e.forward(&it, nil, l, "")
 		}
-		e.conclude(b, it, l, err)
+		e.conclude(b, it, l, to, err)
 	})
 }
 
 // conclude ends an item that has been forwarded, or keeps one that could not be.
-func (e *Engine) conclude(b *backlog, it item, l *entry.Letter, failure error) {
+func (e *Engine) conclude(b *backlog, it item, l *entry.Letter, to string, failure error) {
 	via := it.notes.via
 	if failure == nil {
 		via.countGivenUp(l.Reason, &via.deadLettered)
-		e.noteLetter(l, it.record.Serial)
+		e.noteLetter(l, via, it.record, cmp.Or(to, e.deadLetterName()))
 		e.finish(b, &it)
 		return
 	}

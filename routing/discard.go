@@ -5,6 +5,15 @@ import "pontoon/routing/internal/entry"
 // discardShare is the part of a full backlog that discard_old drops at once: one in twenty.
 const discardShare = 20
 
+// staying is what a backlog holds, less what needs no acknowledgement and is on its way out.
+func (b *backlog) staying() load {
+	held := load{b.messages, b.bytes}
+	if k := b.owner(); k != nil && !b.Shared {
+		held.messages, held.bytes = held.messages-int64(k.windows.auto.flights), held.bytes-k.windows.auto.bytes
+	}
+	return held
+}
+
 // displace drops the oldest messages of a full subscription with discard_old. In a session it drops
 // only what that subscription brought, since the others may have promised to keep theirs.
 func (e *Engine) displace(s *subscription) {
@@ -15,9 +24,11 @@ func (e *Engine) displace(s *subscription) {
 	}
 	var doomed []entry.Place
 	var passed int64
-	wanted, excessBytes := max(b.messages/discardShare, b.messages+1-int64(s.settings.MaxMessages), 1), b.bytes-int64(s.settings.MaxBytes)
+	held := b.staying()
+	wanted := max(held.messages/discardShare, held.messages+1-int64(s.settings.MaxMessages), 1)
+	excessBytes := held.bytes - int64(s.settings.MaxBytes)
 	var survivor entry.Place
-	for it, where := range b.itemsAfter(0) {
+	for it, where := range b.merged(0, nil) {
 		switch enough := int64(len(doomed)) >= wanted && excessBytes < 0; {
 		case where == isInFlight || it.packetID != 0 || it.notes.via != s || it.record.Retained || it.is(flagFromRetained):
 			passed++

@@ -2,6 +2,8 @@ package routing
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"pontoon/internal/manage"
@@ -25,6 +27,9 @@ func (m manager) Explain(published *message.Message) (manage.Explanation, error)
 		if refusal != nil {
 			x.Outcome, x.Reason = "refused", refusal.Error()
 		}
+		if blamed, ok := errors.AsType[*blame](refusal); ok && blamed.settings.SendTimeout > 0 {
+			x.Reason += fmt.Sprintf("; it would first wait up to %v for room (send_timeout)", blamed.settings.SendTimeout)
+		}
 		for i := range d.copies {
 			c := &d.copies[i]
 			fate := manage.Fate{Subscription: m.row(c.notes.via)}
@@ -42,7 +47,7 @@ func (p *sendPlan) remark() string {
 	switch {
 	case p.repeat:
 		return "it repeats a dedup-id, so it is acknowledged and dropped"
-	case p.reason != "":
+	case p.letter != nil:
 		return "no subscription wants it, so it goes to the dead-letter queue"
 	case p.subscribers == 0:
 		return "no subscription wants it"

@@ -108,7 +108,7 @@ func (e *Engine) planUnheard(d *draft, from *origin, p *sendPlan) error {
 func (e *Engine) planLetter(d *draft, p *sendPlan, reason deadletter.Reason, detail string) error {
 	err := e.letterLacksRoom(d, p.message, "")
 	if err == nil {
-		p.reason, p.detail = reason, detail
+		p.letter = &deadletter.Letter{Reason: reason, Detail: detail}
 		e.addLetter(d, p, "")
 	}
 	return err

@@ -5,10 +5,12 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"pontoon/convert"
 	"pontoon/deadletter"
 	"pontoon/internal/logging"
 	"pontoon/internal/message"
 	"pontoon/routing/internal/entry"
+	"pontoon/routing/internal/records"
 )
 
 // logs are for lines that a client can cause once per message. Each kind has a rate of its own, so
@@ -50,19 +52,31 @@ func (e *Engine) idOf(serial message.Serial) string {
 	return message.ID{Incarnation: e.incarnation, Serial: serial}.String()
 }
 
-func (e *Engine) noteLetter(l *entry.Letter, serial message.Serial) {
+func (e *Engine) noteLetter(l *entry.Letter, s *subscription, record *records.Record, to string) {
 	if event := e.logs.letters.Warn(); event.Enabled() {
-		record := deadletter.Record{Reason: l.Reason, MessageID: e.idOf(serial), Subscription: l.Subscription, Attempts: l.Attempts}
-		e.note(event.EmbedObject(record).Str("id", e.idOf(l.Serial)), "a message became a dead letter")
+		e.describeFailure(event, s, record, l.Reason, l.Attempts)
+		e.note(event.Str("id", e.idOf(l.Serial)).Str("to", convert.Standard.Destination(to)), "a message became a dead letter")
 	}
 }
 
 func (e *Engine) noteDrop(it *item, reason deadletter.Reason, text string) {
 	e.usage.dropped++
 	if event := e.logs.drops.Warn(); event.Enabled() {
-		via := it.notes.via
-		record := deadletter.Record{Reason: reason, MessageID: e.idOf(it.record.Serial), Subscription: via.backlog.String(), Attempts: int(it.attempts)}
-		e.note(event.EmbedObject(record).Str("subscription_id", via.id).Uint64("total", e.usage.dropped), text)
+		e.describeFailure(event, it.notes.via, it.record, reason, int(it.attempts))
+		e.note(event.Uint64("total", e.usage.dropped), text)
+	}
+}
+
+// describeFailure leaves out the subscription if there is none, and the topic of a message that is
+// only in the journal.
+func (e *Engine) describeFailure(event *zerolog.Event, s *subscription, record *records.Record, reason deadletter.Reason, attempts int) {
+	failure := deadletter.Record{Reason: reason, MessageID: e.idOf(record.Serial), Attempts: attempts}
+	if s != nil {
+		failure.Subscription = s.backlog.String()
+		event.Str("subscription_id", s.id)
+	}
+	if event.EmbedObject(failure); record.Message != nil {
+		event.Str("topic", record.Message.Topic)
 	}
 }
 

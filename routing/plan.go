@@ -37,16 +37,17 @@ var noDraft = new(draft)
 type load struct{ messages, bytes int64 }
 
 type sendPlan struct {
-	message     *message.Message
-	route       *route // nil if the topic is not valid
-	first, end  int    // of its copies
-	stored      bool
-	repeat      bool        // of a dedup-id, so nothing is done for it
-	dedup       entry.Dedup // to remember, unless its time is zero
-	reason      deadletter.Reason
-	detail      string // with reason, for a message that goes only to the dead-letter queue
-	record      *records.Record
+	message *message.Message
+	route   *route // nil if the topic is not valid
+	record  *records.Record
+	// letter is set for a message that goes only to the dead-letter queue.
+	letter *deadletter.Letter
+
+	first, end  int // of its copies
 	subscribers int
+	dedup       entry.Dedup // to remember, unless its time is zero
+	repeat      bool        // of a dedup-id, so nothing is done for it
+	stored      bool
 }
 
 // copyPlan is what one backlog is to do with a publish.
@@ -60,12 +61,14 @@ type copyPlan struct {
 	unwanted  bool // by its selector, or by no-local
 }
 
-// newDraft returns the engine's one draft, empty.
+// newDraft returns the engine's one draft for a single publish, empty. It writes as few pointers as it
+// can, since this is on the path of every message.
 func (e *Engine) newDraft() *draft {
 	d := &e.draft
-	clear(d.sends)
-	clear(d.copies)
-	*d = draft{sends: d.sends[:0], copies: d.copies[:0]}
+	d.sends, d.copies, d.retainedTopics = d.sends[:0], d.copies[:0], 0
+	if d.loads != nil || d.queues != nil {
+		d.loads, d.letters, d.queues = nil, nil, nil
+	}
 	return d
 }
 
@@ -119,7 +122,6 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	if err != nil {
 		return err
 	}
-	d.subject = selector.Subject{Message: m}
 	for i := range targets {
 		if refusal := e.planCopy(d, from, p, &targets[i]); err == nil {
 			err = refusal
@@ -154,10 +156,14 @@ func (e *Engine) planQueue(d *draft, from *origin, r *route) ([]target, error) {
 
 func (e *Engine) planCopy(d *draft, from *origin, p *sendPlan, t *target) (refusal error) {
 	m, b := p.message, t.backlog
-	c := copyPlan{grant: t.grantFor(from.owns(b), &d.subject)}
+	c := copyPlan{grant: t.all}
+	if t.selective {
+		d.subject.Message = m
+		c.grant = t.grantFor(from.owns(b), &d.subject)
+	}
 	if c.notes == nil {
 		if d.thorough {
-			d.copies = append(d.copies, copyPlan{grant: t.others, unwanted: true})
+			d.copies = append(d.copies, copyPlan{grant: t.all, unwanted: true})
 		}
 		return nil
 	}

@@ -185,13 +185,13 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 			e.miss(c)
 		case qos.DeadLetter:
 			c.notes.via.deadLettered++
-			e.fileSend(p, c.notes.via, deadletter.Full, c.qos, notBeforeMs)
+			e.fileSend(p, c.notes.via, deadletter.Letter{Reason: deadletter.Full}, c.qos, notBeforeMs)
 		default:
 			e.deliverCopy(from, p, c, notBeforeMs)
 		}
 	}
-	if p.reason != "" {
-		e.fileSend(p, nil, p.reason, p.message.Level.Delivery(qos.Subscriber{Granted: 2}), 0)
+	if p.letter != nil {
+		e.fileSend(p, nil, *p.letter, p.message.Level.Delivery(qos.Subscriber{Granted: 2}), 0)
 	}
 	if p.record != nil {
 		e.records.Release(p.record)
@@ -225,10 +225,10 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 }
 
 // fileSend makes a dead letter of a publish, for one subscription or for the lack of any.
-func (e *Engine) fileSend(p *sendPlan, s *subscription, reason deadletter.Reason, level uint8, notBeforeMs int64) {
-	l := e.newLetter(s, reason, p.detail)
+func (e *Engine) fileSend(p *sendPlan, s *subscription, why deadletter.Letter, level uint8, notBeforeMs int64) {
+	l := e.newLetter(s, why.Reason, why.Detail)
 	l.QoS, l.NotBeforeMs = level, notBeforeMs
-	e.noteLetter(l, p.message.ID.Serial)
+	e.noteLetter(l, s, p.record, e.deadLetters.queue.Name.Filter)
 	e.file(e.deadLetters.queue, p.record, l, 0)
 }
 

@@ -33,9 +33,9 @@ const (
 func (short shortage) refusal(s *subscription) *door.Refusal {
 	switch b := s.backlog; short {
 	case shortOfMessages:
-		return door.Refuse(door.Full, "the %v is full, at its limit of %d messages (max_messages)", b, s.settings.MaxMessages)
+		return door.Refuse(door.Full, "the %v is full (max_messages: %d)", b, s.settings.MaxMessages)
 	case shortOfBytes:
-		return door.Refuse(door.Full, "the %v is full, at its limit of %d bytes (max_bytes)", b, s.settings.MaxBytes)
+		return door.Refuse(door.Full, "the %v is full (max_bytes: %d)", b, s.settings.MaxBytes)
 	case shortOfReader:
 		return door.Refuse(door.Full, "the %v is full, since its connection is not reading (max_direct_bytes)", b)
 	case shortOfMemory:
@@ -55,12 +55,14 @@ func (e *Engine) lacksRoom(d *draft, s *subscription, fate qos.Fate) shortage {
 	}
 	messages, bytes := b.messages+planned.messages, b.bytes+planned.bytes
 	if fate == qos.Pass && !b.Shared {
-		k := b.owner()
-		if k.conn.directBytes+b.directBytes+planned.bytes >= k.conn.maxDirectBytes {
+		switch k := b.owner(); {
+		case k.conn.directBytes+b.directBytes+planned.bytes >= k.conn.maxDirectBytes:
 			return shortOfReader
-		} else if b.ahead > 0 || k.conn.awake && e.nowMs-k.conn.takenAtMs > stalledAfterMs {
+		case s.settings.discardsOld: // its limit is for the newest messages, which can still be dropped
+			messages, bytes = b.staying().messages+planned.messages, b.staying().bytes+planned.bytes
+		case b.ahead > 0 || k.conn.awake && e.nowMs-k.conn.takenAtMs > stalledAfterMs:
 			messages, bytes = messages+k.passing, bytes+k.passingBytes
-		} else {
+		case s.QoS == 0: // what else its session holds is not its own
 			return notShort
 		}
 	}

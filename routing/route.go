@@ -25,10 +25,9 @@ type target struct {
 	backlog *backlog
 	// settings are the topic's, with what a queue that collects from it sets for its own copy.
 	settings *settings
-	// others is the grant for a message from another client, and own that for one from its own.
-	others, own grant
-	matching    []*subscription
-	// selective says that the grant depends on the message, and is worked out for each.
+	matching []*subscription
+	all      grant
+	// selective says that some may not want a message, so that the grant is worked out for each.
 	selective bool
 }
 
@@ -36,6 +35,7 @@ type target struct {
 type grant struct {
 	// notes has the one with the highest QoS, and the identifiers of all. It is nil if none matches.
 	notes             *notes
+	merged            bool // the notes are its own
 	retainAsPublished bool
 }
 
@@ -45,27 +45,21 @@ func (g *grant) add(s *subscription) {
 		g.notes = s.notes
 		return
 	}
-	merged := &notes{via: g.notes.via, subscriptionIDs: slices.Concat(g.notes.subscriptionIDs, s.notes.subscriptionIDs)}
-	if s.QoS > merged.via.QoS {
-		merged.via = s
+	if !g.merged {
+		g.notes, g.merged = &notes{via: g.notes.via, subscriptionIDs: slices.Clone(g.notes.subscriptionIDs)}, true
 	}
-	g.notes = merged
+	if g.notes.subscriptionIDs = append(g.notes.subscriptionIDs, s.notes.subscriptionIDs...); s.QoS > g.notes.via.QoS {
+		g.notes.via = s
+	}
 }
 
 func (t *target) grantFor(own bool, subject *selector.Subject) (g grant) {
-	switch {
-	case t.selective:
-		for _, s := range t.matching {
-			if (!own || !s.NoLocal) && s.selects(subject) {
-				g.add(s)
-			}
+	for _, s := range t.matching {
+		if (!own || !s.NoLocal) && s.selects(subject) {
+			g.add(s)
 		}
-		return g
-	case own:
-		return t.own
-	default:
-		return t.others
 	}
+	return g
 }
 
 type routeCache struct {
@@ -137,7 +131,5 @@ func (e *Engine) newTarget(r *route, b *backlog) target {
 
 func (t *target) add(s *subscription) {
 	t.matching, t.selective = append(t.matching, s), t.selective || s.selective()
-	if t.others.add(s); !s.NoLocal {
-		t.own.add(s)
-	}
+	t.all.add(s)
 }

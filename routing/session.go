@@ -122,7 +122,10 @@ func (e *Engine) startAbsence(b *backlog) {
 		e.write().Backlog(b.Backlog)
 	}
 	b.end = e.timers.At(b.DetachedAtMs+1000*int64(e.grantExpiry(b.ExpirySeconds)), func() {
-		if b.messages > 0 {
+		if e.declared.sessions[b.Name.ClientID] != nil { // it lasts as long as the configuration says so
+			e.publishWill(b.Name.ClientID)
+			return
+		} else if b.messages > 0 {
 			e.note(e.options.Log.Info().Stringer("subscription", b).Int64("messages", b.messages),
 				"a session expired, and its messages with it")
 		}

@@ -67,8 +67,8 @@ func (s *subscription) subscriber() qos.Subscriber {
 	}
 }
 
-// selective reports whether selects may ever say no.
-func (s *subscription) selective() bool { return s.Selector != nil || s.backlog.isGroup() }
+// selective reports whether the subscription may not want a message that its filter matches.
+func (s *subscription) selective() bool { return s.NoLocal || s.Selector != nil || s.backlog.isGroup() }
 
 // selects reports whether the subscription wants a message. A group does if any member does.
 func (s *subscription) selects(subject *selector.Subject) bool {

@@ -1,0 +1,141 @@
+package routing
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"pontoon/internal/door"
+	"pontoon/internal/manage"
+	"pontoon/qos"
+)
+
+func wantLetters(t *testing.T, r *rig, want ...string) {
+	t.Helper()
+	if got := r.letters(); !slices.Equal(got, want) {
+		t.Fatalf("the dead letters are %q, want %q", got, want)
+	}
+}
+
+func TestTwoLettersOfOneMessageAreSettledEachByItself(t *testing.T) {
+	r := newRig(t, "topics: [{topic: a, max_messages: 1}]")
+	r.subscriber(lasting("x"), "a", 1)
+	y := r.subscriber(lasting("y"), "a", 1)
+	r.fill("a", "fits", "missed")
+	w := r.worker("$queue/DLQ", 2)
+	events := w.committed()
+	if wantBodies(t, events, "missed", "missed"); events[0].Message.ID == events[1].Message.ID {
+		t.Fatal("both have one id")
+	}
+	w.do(answering(door.OpAck, events[0]), leaving)
+	wantBodies(t, y.drain(), "fits")
+	if result, err := r.operator().Replay(t.Context(), manage.Selection{}); err != nil || result.Replayed != 1 || result.Remaining != 0 {
+		t.Fatalf("%+v, %v", result, err)
+	}
+	wantBodies(t, y.drain(), "missed")
+}
+
+func TestFailuresAndTheirDelayOutlastARestart(t *testing.T) {
+	r := newRig(t, "queues: [{name: q, redelivery_limit: 1, redelivery_delay: 30s}]")
+	r.fill("$queue/q", "x")
+	w := r.worker("$queue/q", 1)
+	w.do(answering(door.OpNack, w.committed()[0]))
+	r.flush()
+	r.restart()
+	w = r.worker("$queue/q", 1)
+	wantBodies(t, w.committed())
+	r.wait(30 * time.Second)
+	w.do(answering(door.OpNack, w.committed()[0]))
+	wantLetters(t, r, "x redelivery-limit")
+}
+
+func TestAnExpiredMessageWaitsForRoomInTheDeadLetterQueue(t *testing.T) {
+	r := newRig(t, "queues: [{name: q, expiration_policy: redirect}]\ndead_letter: {max_messages: 1, max_age: 1h}")
+	p := r.attach(passing("p"))
+	for _, body := range numerals(2) {
+		request := publishing("$queue/q", body, qos.AtLeastOnce)
+		request.Message.ExpiresMs = r.now.UnixMilli() + 1000
+		p.do(request)
+	}
+	r.wait(2 * time.Second)
+	wantLetters(t, r, "0 expired")
+	wantBodies(t, r.worker("$queue/q", 1).work())
+	r.wait(time.Hour)
+	r.wait(2 * time.Second)
+	r.wait(2 * time.Second)
+	wantLetters(t, r, "1 expired")
+	if row := r.rowOf("queue.q"); row.Expired != 2 || row.DeadLettered != 2 || row.Buffered != 0 {
+		t.Errorf("%+v", row)
+	}
+}
+
+func TestRetriesCostNoAttemptWhileTheSubscriberDrains(t *testing.T) {
+	r := newRig(t, `
+topics: [{topic: a, max_messages: 1}]
+dead_letter: {rules: [{match: {topic: a}, action: retry, attempts: 2, every: 1s}, {action: forward, to: /queue/late}]}`)
+	r.subscriber(lasting("s"), "a", 1)
+	r.fill("a", numerals(6)...)
+	r.restart() // the rule needs topics, which are now only in the journal
+	s := r.attach(lasting("s"))
+	for _, body := range numerals(4) {
+		wantBodies(t, s.drain(), body)
+		r.wait(time.Second)
+		r.flush()
+	}
+	for _, want := range [][]string{nil, {"5"}} {
+		r.wait(time.Second)
+		w := r.worker("$queue/late", 9)
+		wantBodies(t, w.work(), want...)
+		w.do(leaving)
+	}
+}
+
+func TestAPoisonMessageUsesUpItsRetries(t *testing.T) {
+	r := newRig(t, "dead_letter: {rules: [{action: retry, attempts: 3, every: 1s}]}")
+	r.fill("$queue/q", "poison")
+	w, deliveries := r.worker("$queue/q", 1), 0
+	for range 10 {
+		for _, event := range w.committed() {
+			deliveries++
+			w.do(answering(door.OpReject, event))
+		}
+		r.flush()
+		r.wait(time.Second)
+	}
+	if wantLetters(t, r, "poison rejected"); deliveries != 4 {
+		t.Errorf("%d deliveries", deliveries)
+	}
+}
+
+func TestAMessageDoesNotCircleThroughAnErrorTopic(t *testing.T) {
+	r := newRig(t, "topics: [{topic: '#', error_destination: /topic/errors}]")
+	w := r.worker("#", 1)
+	r.fill("a", "x")
+	for _, topic := range []string{"a", "errors"} {
+		event := w.committed()[0]
+		if event.Message.Topic != topic {
+			t.Fatalf("it came on %s, want %s", event.Message.Topic, topic)
+		}
+		w.do(answering(door.OpReject, event))
+	}
+	wantLetters(t, r, "x rejected")
+}
+
+func TestReplayIsAtomicAtEveryRecordOfTheJournal(t *testing.T) {
+	for crashAfter := range 12 {
+		r := newRig(t, "queues: [{name: q, redelivery_limit: 0}]")
+		r.fill("$queue/q", numerals(300)...)
+		w := r.worker("$queue/q", 300)
+		for _, event := range w.committed() {
+			w.do(answering(door.OpNack, event))
+		}
+		r.flush()
+		r.stream.CrashAfter(crashAfter)
+		result, err := r.operator().Replay(t.Context(), manage.Selection{})
+		r.restart()
+		letters, back := len(r.letters()), len(r.worker("$queue/q", 300).work())
+		if letters+back != 300 || err == nil && back != result.Replayed || crashAfter == 0 && back > 0 || crashAfter == 11 && letters > 0 {
+			t.Errorf("after %d records: %d letters and %d messages; the answer was %+v, %v", crashAfter, letters, back, result, err)
+		}
+	}
+}

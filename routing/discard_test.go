@@ -1,0 +1,38 @@
+package routing
+
+import (
+	"slices"
+	"testing"
+
+	"pontoon/internal/door"
+	"pontoon/qos"
+)
+
+func TestDiscardOldSparesWhatIsInFlightRetainedOrAnotherFilters(t *testing.T) {
+	r := newRig(t, "topics: [{topic: lossy, max_messages: 40, max_messages_behavior: discard_old}]")
+	hello := lasting("s")
+	hello.Session.Window = 1
+	s, p := r.subscriber(hello, "lossy/#", 1), r.attach(passing("p"))
+	s.do(subscribeTo("safe", 1))
+	p.do(publishing("lossy/a", "in flight", qos.AtLeastOnce), retaining("lossy/b", "retained", qos.AtLeastOnce), publishing("safe", "promised", qos.AtLeastOnce))
+	r.fill("lossy/a", numerals(38)...)
+	r.restart()
+	events := r.attach(hello).drain()
+	wantBodies(t, events, append([]string{"in flight", "retained", "promised"}, numerals(38)[2:]...)...)
+	if i := slices.IndexFunc(events, func(e door.Event) bool { return e.Gap }); i != 3 {
+		t.Errorf("message %d tells of the gap", i)
+	}
+}
+
+func TestADirectSubscriberWithDiscardOldGetsTheNewestMessages(t *testing.T) {
+	r := newRig(t, "topics: [{topic: a, max_messages: 10, max_messages_behavior: discard_old}]")
+	s, p, all := r.subscriber(passing("s"), "a", 0), r.attach(passing("p")), numerals(3*autoWindow)
+	for _, body := range all {
+		p.do(publishing("a", body, qos.Direct))
+	}
+	events := s.committed()
+	wantBodies(t, events, slices.Concat(all[:autoWindow], all[len(all)-10:])...)
+	if !events[autoWindow].Gap || r.rowOf("session.s.a").Discarded != 2*autoWindow-10 {
+		t.Errorf("%+v follows the gap, and the counts are %+v", events[autoWindow], r.rowOf("session.s.a"))
+	}
+}
