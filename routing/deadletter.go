@@ -120,7 +120,7 @@ func (e *Engine) giveUp(b *backlog, it item, reason deadletter.Reason, detail st
 			return
 		}
 		// A message from an error topic does not go to one again, or it could circle for ever.
-		m, err := messages[0], error(errNoSubscribers)
+		m, err := messages[0], error(errStillUnheard)
 		if m.Properties == nil || m.Properties.Added == nil {
 			err = e.forward(&it, m, l, to)
 		}
@@ -202,6 +202,9 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 		return errNotALetter
 	} else if l.Subscription == "" {
 		return e.publishAgain(m.Clone())
+	}
+	if l.Queue != "" && e.shared[l.Queue] == nil && !topic.IsTemporary(l.Queue) && e.admitQueue(l.Queue, 0) == nil {
+		e.createShared(e.newShared(l.Queue)) // it may have been idle while the letter waited
 	}
 	s, found := e.listed.Get(l.Subscription)
 	if !found {

@@ -139,3 +139,17 @@ func TestReplayIsAtomicAtEveryRecordOfTheJournal(t *testing.T) {
 		}
 	}
 }
+
+func TestReplayBringsBackAQueueThatHasBeenIdle(t *testing.T) {
+	r := newRig(t, "")
+	r.fill("$queue/q", "x")
+	w := r.worker("$queue/q", 1)
+	w.do(answering(door.OpReject, w.committed()[0]), leaving)
+	if r.wait(2 * time.Hour); r.shared["$queue/q"] != nil {
+		t.Fatal("the queue is still there")
+	}
+	if _, err := r.operator().Replay(t.Context(), manage.Selection{}); err != nil {
+		t.Fatal(err)
+	}
+	wantBodies(t, r.worker("$queue/q", 1).work(), "x")
+}

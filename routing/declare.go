@@ -40,9 +40,12 @@ func (e *Engine) loadDeclarations() {
 		}
 	}
 	for _, name := range append(errorDestinations(config), e.deadLetterName()) {
-		if topic.IsQueue(name) {
-			d.queues[name], d.errorQueues[name] = d.queues[name], true
+		if !topic.IsQueue(name) {
+			continue
+		} else if _, listed := d.queues[name]; !listed {
+			d.queues[name] = nil
 		}
+		d.errorQueues[name] = true
 	}
 	for _, s := range config.Subscriptions {
 		parsed, _ := selector.Parse(s.Selector, selector.Limits{}) // configs.Load has checked it

@@ -7,7 +7,10 @@ import (
 	"pontoon/qos"
 )
 
-var errNoSubscribers = door.Refuse(door.NoSubscribers, "no subscription wants the message, and no_subscribers does not accept that")
+var (
+	errNoSubscribers = door.Refuse(door.NoSubscribers, "no subscription wants the message, and no_subscribers does not accept that")
+	errStillUnheard  = door.Refuse(door.NoSubscribers, "no subscription wants the message")
+)
 
 // blame is the refusal of a publish that a subscription has no room for.
 type blame struct {
@@ -91,7 +94,9 @@ func (e *Engine) newBlame(c *copyPlan, settings *settings, level qos.Level, stra
 func (e *Engine) planUnheard(d *draft, from *origin, p *sendPlan) error {
 	var err error
 	switch rule := p.route.settings.NoSubscribers; {
-	case from.again, rule == "refuse", rule == "dead_letter" && p.strict():
+	case from.again:
+		err = errStillUnheard
+	case rule == "refuse", rule == "dead_letter" && p.strict():
 		err = errNoSubscribers
 	case rule == "dead_letter":
 		if cause := e.planLetter(d, p, deadletter.NoSubscribers, ""); cause != nil {
