@@ -5,13 +5,29 @@ import "pontoon/routing/internal/entry"
 // discardShare is the part of a full backlog that discard_old drops at once: one in twenty.
 const discardShare = 20
 
-// staying is what a backlog holds, less what needs no acknowledgement and is on its way out.
+// staying is what a backlog holds, less what needs no acknowledgement and is on its way out to a
+// connection that is reading.
 func (b *backlog) staying() load {
 	held := load{b.messages, b.bytes}
-	if k := b.owner(); k != nil && !b.Shared {
+	if k := b.owner(); k != nil && !b.Shared && !k.conn.isBehind() {
 		held.messages, held.bytes = held.messages-int64(k.windows.auto.flights), held.bytes-k.windows.auto.bytes
 	}
 	return held
+}
+
+// holdsBack reports whether an item is better left waiting, where a newer one can displace it, than
+// queued for a connection that is not reading. The flights that there are will wake the consumer.
+func (k *consumer) holdsBack(it *item, level uint8) bool {
+	return it.settings().discardsOld && k.isAuto(level) && k.windows.auto.flights > 0 && k.conn.isBehind()
+}
+
+// recall takes back what a subscription has queued for a connection that is not reading.
+func (e *Engine) recall(s *subscription, k *consumer) {
+	for f := k.newest; f != nil && !f.sent && f.notes.via == s && k.windows.auto.flights > 1 && k.isAuto(f.level); f = k.newest {
+		it := k.land(f)
+		it.attempts--
+		e.putBack(k.backlog, it)
+	}
 }
 
 // displace drops the oldest messages of a full subscription with discard_old. In a session it drops
@@ -21,6 +37,9 @@ func (e *Engine) displace(s *subscription) {
 	if s.spared > 0 {
 		s.spared--
 		return
+	}
+	if k := b.owner(); k != nil && !b.Shared && k.conn.isBehind() {
+		e.recall(s, k)
 	}
 	var doomed []entry.Place
 	var passed int64

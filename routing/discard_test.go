@@ -3,6 +3,7 @@ package routing
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"pontoon/internal/door"
 	"pontoon/qos"
@@ -35,4 +36,16 @@ func TestADirectSubscriberWithDiscardOldGetsTheNewestMessages(t *testing.T) {
 	if !events[autoWindow].Gap || r.rowOf("session.s.a").Discarded != 2*autoWindow-10 {
 		t.Errorf("%+v follows the gap, and the counts are %+v", events[autoWindow], r.rowOf("session.s.a"))
 	}
+}
+
+func TestAReaderThatStallsUnderDiscardOldIsOwedOnlyTheNewestMessages(t *testing.T) {
+	r := newRig(t, "topics: [{topic: a, max_messages: 3, max_messages_behavior: discard_old}]")
+	s, p := r.subscriber(passing("s"), "a", 0), r.attach(passing("p"))
+	for n, body := range numerals(100) {
+		if n == 50 {
+			r.wait(time.Second)
+		}
+		p.do(publishing("a", body, qos.Direct))
+	}
+	wantBodies(t, s.committed(), "0", "98", "99")
 }

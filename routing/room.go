@@ -14,6 +14,8 @@ var (
 	errMemoryFull = door.Refuse(door.Full, "the gateway's memory is full (limits.max_memory)")
 )
 
+func (c *connection) isBehind() bool { return c.awake && c.engine.nowMs-c.takenAtMs > stalledAfterMs }
+
 func errNeedsStore(what string) error {
 	return door.Refuse(door.NeedsStore, "%s needs the store, and this gateway has store.enabled: false", what)
 }
@@ -60,7 +62,7 @@ func (e *Engine) lacksRoom(d *draft, s *subscription, fate qos.Fate) shortage {
 			return shortOfReader
 		case s.settings.discardsOld: // its limit is for the newest messages, which can still be dropped
 			messages, bytes = b.staying().messages+planned.messages, b.staying().bytes+planned.bytes
-		case b.ahead > 0 || k.conn.awake && e.nowMs-k.conn.takenAtMs > stalledAfterMs:
+		case b.ahead > 0 || k.conn.isBehind():
 			messages, bytes = messages+k.passing, bytes+k.passingBytes
 		case s.QoS == 0: // what else its session holds is not its own
 			return notShort
