@@ -83,8 +83,9 @@ func (e *Engine) row(s *subscription) manage.Subscription {
 	if b.Shared {
 		row.Consumers = b.sharing.active
 	} else if k := b.owner(); k != nil {
-		row.ClientID = k.conn.clientID
-		row.Full = row.Full || s.QoS == 0 && e.lacksRoom(noDraft, s, qos.Pass) != notShort
+		if row.ClientID = k.conn.clientID; s.QoS == 0 {
+			row.Full = e.lacksRoom(noDraft, s, qos.Pass) != notShort
+		}
 	}
 	return row
 }

@@ -201,7 +201,7 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs int64) {
 	m, s := p.message, c.notes.via
 	b := s.backlog
-	if c.displaces {
+	if c.displaces && e.lacksRoom(noDraft, s, c.fate) != notShort { // its own transaction may have made room
 		e.displace(s)
 	}
 	retain, gap := m.Retain && c.retainAsPublished, s.takeGap(c.qos)

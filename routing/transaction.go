@@ -84,12 +84,7 @@ func (c *connection) commitTransaction(id door.TransactionID, sinceMs int64) err
 	if e.draining && len(t.sends) > 0 {
 		return errShuttingDown
 	}
-	d := &draft{several: true}
-	for _, ack := range t.acks {
-		if !ack.gone && !ack.is(flagFromRetained) {
-			d.addLoad(ack.backlog, -1, -int64(ack.record.Size))
-		}
-	}
+	d := e.draftAfter(t.acks)
 	for _, m := range t.sends {
 		if refusal := e.planSend(d, &from, m); refusal != nil && c.waitsFor(refusal, sinceMs) {
 			return errWaiting
@@ -117,6 +112,21 @@ func (c *connection) commitTransaction(id door.TransactionID, sinceMs int64) err
 	c.carryOut(d, &from)
 	c.closeTransaction(id, false)
 	return nil
+}
+
+// draftAfter returns a draft that counts on the room which acknowledgements will make.
+func (e *Engine) draftAfter(acks []heldAck) *draft {
+	d := &draft{several: true, letters: map[string]int{}}
+	for _, ack := range acks {
+		if ack.gone || ack.is(flagFromRetained) {
+			continue
+		}
+		d.addLoad(ack.backlog, -1, -int64(ack.record.Size))
+		if l := ack.notes.Letter; l != nil && e.isDeadLetter(&ack.item) {
+			d.letters[l.Subscription]--
+		}
+	}
+	return d
 }
 
 // closeTransaction forgets a transaction, and gives back what it still holds. After an abort those
