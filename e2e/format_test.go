@@ -6,15 +6,22 @@ import (
 	"testing"
 )
 
+// startOnFixture runs a gateway with no configuration on a copy of a store.
+func startOnFixture(t *testing.T, name string) *gateway {
+	t.Helper()
+	g := &gateway{t: t, dataDir: filepath.Join(t.TempDir(), "data")}
+	if err := os.CopyFS(g.dataDir, os.DirFS(filepath.Join("testdata", name))); err != nil {
+		t.Fatal(err)
+	}
+	g.start()
+	return g
+}
+
 // The fixture is a store of format version 1 after kill -9, and must never be regenerated. It has
 // been compacted once and has every kind of entry. Its session was connected, so it does not age.
 func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	t.Parallel()
-	g := &gateway{t: t, dataDir: filepath.Join(t.TempDir(), "data")}
-	if err := os.CopyFS(g.dataDir, os.DirFS("testdata/format-1")); err != nil {
-		t.Fatal(err)
-	}
-	g.start()
+	g := startOnFixture(t, "format-1")
 
 	device := mqttConnect(t, g, mqttLasting(mqtt5, "device"))
 	device.await(mqttPUBREL, 2)
@@ -39,4 +46,46 @@ func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	retained := mqttWatch(t, g, "#", 1)
 	retained.receive("kept", "gone") // the second is the will of the session that the crash cut off
 	retained.nothingMore(1)
+}
+
+func TestAStoreWithRecordsOfBothFormatsOpensWhole(t *testing.T) {
+	t.Parallel()
+	g := startOnFixture(t, "format-1")
+	mqttConnect(t, g, mqttHello{}).send("commands/2", 1, "new")
+	g.crash()
+	device := mqttConnect(t, g, mqttLasting(mqtt5, "device"))
+	device.await(mqttPUBREL, 2)
+	device.ack(mqttPUBCOMP, 2)
+	device.receive("in flight", "new")
+}
+
+// The fixture is a store of format version 2 after kill -9, and must never be regenerated. It has each
+// entry and field that this version added, and its delay and dedup-id last until after 2100.
+func TestAStoreOfFormat2OpensWhole(t *testing.T) {
+	t.Parallel()
+	g := startOnFixture(t, "format-2")
+	c, admin := stompConnect(t, g), g.admin(t)
+	c.send("/queue/orders", "a repeat", "dedup-id:1")
+	c.subscribe("1", "/queue/orders").message("sent", "persistent:true")
+	c.message("collected", "destination:/queue/orders", "topic:shop/1/orders")
+	c.message("last")
+	c.subscribe("2", "/queue/later").quiet()
+	admin.holds("/queues/later", "later")
+
+	device := mqttConnect(t, g, mqttLasting(mqtt5, "device"))
+	if p := device.receive("lent"); !p.dup || p.qos != 2 {
+		t.Errorf("got %v", p)
+	}
+	c.send("/topic/readings", "unwanted", "n:1")
+	c.send("/topic/readings", "selected", "n:2")
+	device.receive("selected")
+
+	letters := admin.list("/dead-letters")
+	wantList(t, "the reasons", column(letters, "reason"), "full", "no-subscribers")
+	admin.post("/dead-letters/replay", `{"reason": "full"}`).has(t, "replayed:1")
+	erp := stompConnect(t, g, "client-id:erp")
+	erp.subscribe("1", "/topic/tight", "durable-subscription-name:tight").messages("fits", "missed")
+	erp.subscribe("2", "/topic/lossy", "durable-subscription-name:lossy").message("newest", "discard-indication:true")
+	erp.subscribe("3", "/topic/errors", "durable-subscription-name:errors").message("failing", "dlq-reason:rejected", "dlq-destination:/queue/failing")
+	erp.subscribe("4", "/topic/$share/h/tasks", "durable-subscription-name:tasks").message("task")
 }
