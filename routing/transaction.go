@@ -95,6 +95,9 @@ func (c *connection) commitTransaction(id door.TransactionID, sinceMs int64) err
 		}
 	}
 	before := e.written()
+	if d.storeBytes > 0 {
+		e.write().Grow(int(d.storeBytes) + entryBytes*(2*len(d.sends)+len(d.copies)+len(t.acks)))
+	}
 	for _, ack := range t.acks {
 		if it, held := e.takeAside(ack.backlog, ack.asideItem); held {
 			e.finish(ack.backlog, &it)

@@ -20,6 +20,9 @@ type Writer struct {
 	start int // of the open entry's fields
 }
 
+// Grow makes room for so many bytes at once, which a large commit would otherwise copy many times.
+func (w *Writer) Grow(bytes int) { w.Data = slices.Grow(w.Data, bytes) }
+
 func (w *Writer) open(k kind) {
 	w.Data = append(w.Data, byte(k), 0)
 	w.start = len(w.Data)
