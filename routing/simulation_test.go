@@ -2,10 +2,8 @@ package routing
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -16,8 +14,6 @@ import (
 	"pontoon/internal/topic/topictest"
 	"pontoon/qos"
 )
-
-var simulationSeeds = flag.Uint64("simulation.seeds", 40, "how many seeds the simulation runs")
 
 // simulation has random clients use an engine whose journal crashes at random records, in a store
 // so small that it is often full and always compacting. The clients check all that they are told
@@ -63,8 +59,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 		published: map[string]*simMessage{},
 		byID:      map[message.ID]*simMessage{},
 	}
-	s.storeBytes = 64 << 10 << (seed % 3)
-	s.restart()
+	s.startAfresh(64 << 10 << (seed % 3))
 	for i := range 3 {
 		s.publishers = append(s.publishers, &simPublisher{sim: s, index: i, level: qos.Level(i + 1)})
 	}
@@ -157,7 +152,6 @@ func (s *simulation) visit() {
 	}
 }
 
-// checkRestartChangesNothing compares the engine's memory with what it rebuilds from the journal.
 func (s *simulation) checkRestartChangesNothing() {
 	s.stream.CrashAfter(-1)
 	hook := s.duringCommit
@@ -169,44 +163,8 @@ func (s *simulation) checkRestartChangesNothing() {
 	if err := s.commit(); err != nil {
 		s.Fatal(err)
 	}
-	before := s.dump()
-	s.reopen()
-	if after := s.dump(); !reflect.DeepEqual(before, after) {
-		for key := range before {
-			if before[key] != after[key] {
-				s.Errorf("%s was %s, and is %s", key, before[key], after[key])
-			}
-		}
-		s.Fatalf("a restart changed the state from %d to %d things", len(before), len(after))
-	}
+	s.checkStateSurvives(s.reopen)
 	s.duringCommit = hook
-}
-
-func (s *simulation) dump() map[string]string {
-	state := map[string]string{}
-	for _, b := range s.stored.Values() {
-		state[b.String()] = fmt.Sprint(b.Backlog, b.inbound, b.messages, b.bytes)
-		for filter, subscription := range b.subscriptions {
-			state[b.String()+filter] = fmt.Sprint(subscription.Subscription)
-		}
-		for it := range b.itemsAfter(0) {
-			saved := b.itemEntry(it)
-			history := it.notes.History
-			saved.History = nil
-			// A copy moves a message, and the journal may count an attempt that never left.
-			saved.Ref.At, saved.Attempts = 0, 0
-			state[fmt.Sprint(b, it.place)] = fmt.Sprint(saved, history)
-		}
-	}
-	for v := range s.retained.From("") {
-		if v.persistent {
-			state["retained "+v.topic] = fmt.Sprint(v.record.Serial, v.level)
-		}
-	}
-	for _, w := range s.wills.Values() {
-		state["will "+w.ClientID] = fmt.Sprint(w.DelaySeconds, w.Message.Topic)
-	}
-	return state
 }
 
 // finish lets every client catch up, and checks the totals.
@@ -263,22 +221,6 @@ func (s *simulation) checkRetained() {
 	}
 	for v := range s.retained.From("") {
 		defer p.do(retaining(v.topic, "", qos.Direct))
-	}
-}
-
-func (s *simulation) checkNothingLeaks() {
-	s.flush()
-	for _, c := range s.connections.Values() {
-		c.Submit([]door.Request{leaving})
-		s.flush()
-		(&peer{Attachment: c}).ready()
-	}
-	for _, b := range s.stored.Values() {
-		s.drop(b)
-	}
-	s.usage.refused = 0
-	if s.usage != (usage{}) || s.records.LiveBytes != 0 || s.records.VolatileBytes != 0 {
-		s.Errorf("an empty engine accounts for %+v and %+v", s.usage, s.records)
 	}
 }
 
