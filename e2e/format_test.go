@@ -59,8 +59,8 @@ func TestAStoreWithRecordsOfBothFormatsOpensWhole(t *testing.T) {
 	device.receive("in flight", "new")
 }
 
-// The fixture is a store of format version 2 after kill -9, and must never be regenerated. It has each
-// entry and field that this version added, and its delay and dedup-id last until after 2100.
+// The fixture is a store of format version 2 after kill -9, and must never be regenerated. It has queues,
+// groups, a loan, a selector and dead letters, and its delay and dedup-id last until after 2100.
 func TestAStoreOfFormat2OpensWhole(t *testing.T) {
 	t.Parallel()
 	g := startOnFixture(t, "format-2")

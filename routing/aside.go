@@ -59,16 +59,24 @@ func (e *Engine) delay(b *backlog, it item, untilMs int64) {
 	})
 }
 
-// finishDelayed ends the delayed items that are done.
-func (e *Engine) finishDelayed(b *backlog, done func(*item) bool) {
+// takeAllAside removes the items aside that are wanted, and returns them.
+func (e *Engine) takeAllAside(b *backlog, wanted func(*asideItem) bool) (taken []item) {
 	var found []*asideItem
 	for a := range b.aside.From(0) {
-		if !(*a).reserved && done(&(*a).item) {
+		if wanted(*a) {
 			found = append(found, *a)
 		}
 	}
 	for _, a := range found {
 		it, _ := e.takeAside(b, a)
+		taken = append(taken, it)
+	}
+	return taken
+}
+
+// finishDelayed ends the delayed items that are done.
+func (e *Engine) finishDelayed(b *backlog, done func(*item) bool) {
+	for _, it := range e.takeAllAside(b, func(a *asideItem) bool { return !a.reserved && done(&a.item) }) {
 		e.finish(b, &it)
 	}
 }

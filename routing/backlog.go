@@ -30,7 +30,7 @@ type backlog struct {
 	aside     sorted.List[*asideItem]
 	lastPlace entry.Place
 
-	// messages and bytes are what limits count: all items but those from retained topics.
+	// messages and bytes sum up what its subscriptions hold.
 	messages, bytes int64
 	fromRetained    int64
 	transients      int64
@@ -47,7 +47,6 @@ type backlog struct {
 	resumable    map[door.PacketID]entry.Place // the waiting items that have a packet id
 	lastPacketID door.PacketID
 
-	warned  bool // the log has named it as nearly full
 	stirred bool // it is in Engine.stirred
 	dropped bool
 
@@ -157,11 +156,14 @@ func (e *Engine) hold(b *backlog, it *item) {
 	e.count(b, it, +1)
 }
 
-// arrive finds the first place of an item that is new, or restored.
+// arrive finds the first place of an item that is new, restored or given back.
 func (e *Engine) arrive(b *backlog, it item) {
-	if b == e.deadLetters.queue && it.notes.Letter != nil && len(e.deadLetters.rules) > 0 {
+	switch {
+	case it.notes.GivenUp != "":
+		e.forwardSoon(b, it, "")
+	case b == e.deadLetters.queue && it.notes.Letter != nil && len(e.deadLetters.rules) > 0:
 		e.handleSoon(it)
-	} else {
+	default:
 		e.putBack(b, it)
 	}
 }

@@ -41,7 +41,9 @@ func TestAfterARefusalALaneTakesOnlyAcknowledgements(t *testing.T) {
 	hello := lasting("self")
 	hello.StopOnRefusal = true
 	self, other := r.subscriber(hello, "a", 1), r.subscriber(passing("other"), "b", 1)
-	self.do(publishing("a", "first", qos.AtLeastOnce), publishing("a", "refused", qos.AtLeastOnce),
+	self.do(publishing("a", "first", qos.AtLeastOnce))
+	self.committed()
+	self.do(publishing("c", "before", qos.AtLeastOnce), publishing("a", "refused", qos.AtLeastOnce),
 		publishing("b", "behind", qos.AtLeastOnce), door.Request{Op: door.OpAck, Tag: 1})
 	events := self.committed()
 	if len(events) != 2 || events[0].Outcome.Err != nil || door.CauseOf(events[1].Outcome.Err) != door.Full {

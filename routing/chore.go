@@ -95,16 +95,21 @@ func (e *Engine) finishReading(r reading) ([]*message.Message, error) {
 	}
 	defer r.reads.Done()
 	for i, ref := range r.refs {
-		if r.messages[i] != nil {
-			continue
-		}
-		stored, err := e.options.Journal.Read(ref.At, int(ref.Size))
-		if err == nil {
-			r.messages[i], err = message.ParseStored(stored)
+		var err error
+		if r.messages[i] == nil {
+			r.messages[i], err = e.readBack(ref)
 		}
 		if err != nil {
 			return nil, e.fail(fmt.Errorf("read a message back: %w", err))
 		}
 	}
 	return r.messages, nil
+}
+
+func (e *Engine) readBack(ref entry.Ref) (*message.Message, error) {
+	stored, err := e.options.Journal.Read(ref.At, int(ref.Size))
+	if err != nil {
+		return nil, err
+	}
+	return message.ParseStored(stored)
 }

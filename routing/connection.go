@@ -37,7 +37,7 @@ type connection struct {
 	members      map[*subscription]*consumer // a session's that have not left
 	lastConsumer door.ConsumerID
 	lastFlight   uint64
-	temporaries  []*backlog
+	temporaries  map[string]*backlog
 	transactions map[door.TransactionID]*transaction
 	stall        *stall // nil unless a publish waits for room
 
@@ -118,6 +118,7 @@ func (c *connection) replyFirst(r *door.Request, outcome *door.Outcome) {
 // end detaches a connection's consumers, and queues its last event behind all its replies.
 func (e *Engine) end(c *connection, parting door.Parting, receipt string) {
 	before := e.written()
+	parting = c.withLastWishes(parting)
 	e.cutOff(c, parting.Cause)
 	e.noteUndelivered(c, parting.Cause)
 	if c.session == nil && isLoss(parting.Cause) {
@@ -147,10 +148,8 @@ func (e *Engine) cancelAll(c *connection) {
 	for _, k := range sortedValues(c.consumers) {
 		e.cancel(k)
 	}
-	for _, b := range c.temporaries {
-		if !b.dropped {
-			e.drop(b)
-		}
+	for _, b := range sortedValues(c.temporaries) {
+		e.drop(b)
 	}
 }
 

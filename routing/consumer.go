@@ -47,6 +47,7 @@ type flight struct {
 	number       uint64 // orders the flights of a connection
 	bytes        uint32 // that it takes of its window
 	level        uint8  // the QoS of this delivery
+	fresh        bool   // its packet id is new, so the client cannot know of it before it is sent
 	sent         bool   // the connection has taken it
 	staged       bool   // a transaction holds a NACK for it
 }
@@ -149,6 +150,9 @@ func (k *consumer) countFlight(f *flight, sign int) {
 	if k.flights += sign; !k.browses {
 		f.notes.via.inFlight += int64(sign)
 	}
+	if w == &k.windows.auto && !k.browses && !f.is(flagFromRetained) {
+		f.notes.via.leaving.add(int64(sign), int64(sign)*int64(f.bytes))
+	}
 }
 
 // attach puts a consumer on its backlog. It gets nothing before it is resumed.
@@ -191,12 +195,15 @@ func (k *consumer) forget() {
 func (e *Engine) detach(k *consumer) {
 	b := k.backlog
 	e.leave(k)
-	for k.newest != nil {
-		f := k.newest
+	for k.oldest != nil {
+		f := k.oldest
 		it := k.land(f)
 		switch {
 		case k.browses:
 			e.records.Release(it.record)
+		case !f.sent && f.fresh && it.lender() != nil:
+			it.attempts, it.packetID = it.attempts-1, 0
+			e.giveBack(b, it)
 		case !f.sent && !it.is(flagReleased):
 			it.attempts--
 			e.putBack(b, it)

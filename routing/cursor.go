@@ -14,8 +14,10 @@ import (
 const (
 	// maxTestsInline is how many messages a selector is tried on before the search becomes a chore.
 	maxTestsInline = 64
-	// maxCandidates bounds a cursor's list. Past it, the cursor goes back and searches again.
+	// maxCandidates bounds how far a search runs ahead of its consumer.
 	maxCandidates = 4 * maxChoreMessages
+	// maxReturned is how many items may come back behind a cursor before it goes back itself.
+	maxReturned = 64
 )
 
 // cursor is how far a consumer that passes items over has looked through a shared backlog. The
@@ -25,6 +27,7 @@ type cursor struct {
 	through    entry.Place
 	candidates []candidate // by place
 	last       entry.Place // where a browser stops
+	returned   int         // since it last had no candidates
 	searching  bool        // a chore is on its way
 }
 
@@ -41,19 +44,39 @@ func (c *cursor) find(place entry.Place) (int, bool) {
 
 // reconsider notes an item that has come back, or come late, behind the cursor.
 func (c *cursor) reconsider(place entry.Place) {
+	if place > c.through {
+		return
+	} else if len(c.candidates) == 0 {
+		c.returned = 0
+	}
 	switch i, found := c.find(place); {
-	case place > c.through:
 	case found:
 		c.candidates[i].wanted = false
-	case len(c.candidates) < maxCandidates:
-		c.candidates = slices.Insert(c.candidates, i, candidate{place: place})
+	case c.returned < maxReturned:
+		c.candidates, c.returned = slices.Insert(c.candidates, i, candidate{place: place}), c.returned+1
 	default:
 		c.through, c.candidates = min(place, c.candidates[0].place)-1, nil
 	}
 }
 
+// examined is the message that a selector was last tried on, with all that was worked out about it.
+// The consumers of a queue each try theirs in turn.
+type examined struct {
+	stored  *message.Message
+	notes   *notes
+	subject selector.Subject
+}
+
 func (e *Engine) selects(s *selector.Selector, it *item, m *message.Message) bool {
-	return s == nil || s.Matches(&selector.Subject{Message: e.view(it, m), Deliveries: int(it.attempts)})
+	if s == nil {
+		return true
+	}
+	x := &e.examined
+	if x.stored != m || x.notes != it.notes {
+		x.stored, x.notes, x.subject.Message = m, it.notes, e.view(it, m)
+	}
+	x.subject.Deliveries = int(it.attempts)
+	return s.Matches(&x.subject)
 }
 
 // nextSelected returns the first waiting item that a consumer's selector wants. If that takes long,

@@ -1,12 +1,10 @@
 package routing
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
 	"pontoon/deadletter"
-	"pontoon/internal/door"
 	"pontoon/internal/message"
 	"pontoon/internal/topic"
 	"pontoon/qos"
@@ -90,75 +88,15 @@ func (e *Engine) file(queue *backlog, record *records.Record, l *entry.Letter, r
 	e.stir(queue)
 }
 
-// giveUp sends an item that has been taken from its place to its error destination, or else to the
-// dead-letter queue. If that has no room, or it must keep its order, it stays where it is.
-func (e *Engine) giveUp(b *backlog, it item, reason deadletter.Reason, detail string) {
-	via := it.notes.via
-	to := via.settings.ErrorDestination
-	if to == it.queueName() {
-		to = ""
-	}
-	switch {
-	case it.is(flagStrict), to == "" && e.isDeadLetter(&it):
-		e.keep(b, it, true)
-		return
-	case to == "" && e.deadLetters.queue == nil:
-		via.countGivenUp(reason, &via.discarded)
-		e.noteDrop(&it, reason, "dropped a message that cannot be delivered, since there is no dead-letter queue")
-		e.finish(b, &it)
-		return
-	}
-	l := e.newLetter(via, reason, detail)
-	l.Attempts, l.QoS = int(it.attempts), it.qos
-	if to == "" || topic.IsQueue(to) {
-		e.conclude(b, it, l, to, e.forward(&it, nil, l, to))
-		return
-	}
-	a := b.setAside(it, true)
-	e.later([]*records.Record{it.record}, func(messages []*message.Message) {
-		if _, held := e.takeAside(b, a); !held {
-			return
-		}
-		// A message from an error topic does not go to one again, or it could circle for ever.
-		m, err := messages[0], error(errStillUnheard)
-		if m.Properties == nil || m.Properties.Added == nil {
-			err = e.forward(&it, m, l, to)
-		}
-		if door.CauseOf(err) == door.NoSubscribers {
-			to, err = "", e.forward(&it, nil, l, "")
-		}
-		e.conclude(b, it, l, to, err)
-	})
-}
-
-// conclude ends an item that has been forwarded, or keeps one that could not be.
-func (e *Engine) conclude(b *backlog, it item, l *entry.Letter, to string, failure error) {
-	via := it.notes.via
-	if failure == nil {
-		via.countGivenUp(l.Reason, &via.deadLettered)
-		e.noteLetter(l, via, it.record, cmp.Or(to, e.deadLetterName()))
-		e.finish(b, &it)
-		return
-	}
-	if event := e.logs.drops.Warn(); event.Enabled() {
-		e.note(via.describe(event).Str("reason", string(l.Reason)).Str("cause", failure.Error()), "a failed message stays where it is")
-	}
-	if l.Reason != deadletter.Expired {
-		e.keep(b, it, true)
-	} else if b.dropped {
-		e.letGo(b, &it)
-	} else {
-		// The more there are, the less often each is tried.
-		e.delay(b, it, e.nowMs+1000+int64(b.aside.Len())/10)
-	}
-}
-
 // forward puts a copy of an item, with a letter, in a queue or on a topic. No name is the
 // dead-letter queue. Only a topic needs the message.
 func (e *Engine) forward(it *item, m *message.Message, l *entry.Letter, to string) error {
 	if to != "" && !topic.IsQueue(to) {
+		if m.Properties != nil && m.Properties.Added != nil {
+			return errStillUnheard // it has come from such a topic, and could circle for ever
+		}
 		letter := m.Clone()
-		letter.Topic, letter.Retain, letter.Properties.Added = to, false, letterHeaders(l, m)
+		letter.Topic, letter.Properties.Added = to, letterHeaders(l, m)
 		return e.publishAgain(letter)
 	}
 	queue, err := e.shared[to], error(nil)
@@ -226,14 +164,9 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 	return nil
 }
 
-// publishAgain publishes a dead letter's message, which is refused unless somebody takes it.
+// publishAgain publishes a dead letter's message, which is refused unless every subscription that
+// wants it has room, and one at least takes it. It is too old to be the retained value.
 func (e *Engine) publishAgain(m *message.Message) error {
-	m.ExpiresMs, m.Properties.DelayMs, m.Level = 0, 0, max(m.Level, qos.NonPersistent)
+	m.ExpiresMs, m.Properties.DelayMs, m.Retain, m.Level = 0, 0, false, max(m.Level, qos.NonPersistent)
 	return e.publish(&origin{clientID: m.Publisher, lane: e.written(), again: true}, m)
-}
-
-func (s *subscription) countGivenUp(reason deadletter.Reason, outcome *uint64) {
-	if *outcome++; reason == deadletter.Expired {
-		s.expired++
-	}
 }

@@ -153,3 +153,76 @@ func TestReplayBringsBackAQueueThatHasBeenIdle(t *testing.T) {
 	}
 	wantBodies(t, r.worker("$queue/q", 1).work(), "x")
 }
+
+func TestAMessageOnItsWayToAnErrorTopicGetsThereWhateverHappens(t *testing.T) {
+	rejectFrom := func(r *rig, filter, topic string, then ...door.Request) {
+		w := r.worker(filter, 1)
+		r.fill(topic, "x")
+		w.do(append([]door.Request{answering(door.OpReject, w.committed()[0])}, then...)...)
+	}
+	for name, fail := range map[string]func(*rig){
+		"its subscription ends": func(r *rig) { rejectFrom(r, "a", "a", leaving) },
+		"the gateway crashes": func(r *rig) {
+			rejectFrom(r, "$queue/q", "$queue/q")
+			if err := r.commit(); err != nil {
+				t.Fatal(err)
+			}
+			r.restart()
+		},
+		"its group becomes durable": func(r *rig) {
+			member := r.attach(lasting("m"))
+			rejectFrom(r, "$share/g/a", "a")
+			member.do(subscribeTo("$share/g/a", 1))
+		},
+		"the session that it was lent to ends": func(r *rig) {
+			p := r.subscriber(lasting("c"), "$queue/q", 2)
+			r.fill("$queue/q", "x")
+			p.do(door.Request{Op: door.OpReject, Tag: door.Tag(p.committed()[0].PacketID)},
+				door.Request{Op: door.OpDetach, Parting: &door.Parting{ExpirySeconds: new(uint32)}})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "topics: [{topic: '#', error_destination: /topic/errors}]")
+			r.subscriber(lasting("w"), "errors", 1).do(leaving)
+			fail(r)
+			wantBodies(t, r.attach(lasting("w")).drain(), "x")
+			if r.records.LiveBytes != 0 || r.records.VolatileBytes != 0 || r.usage.heldBytes != 0 {
+				t.Errorf("%+v and %+v are left", r.records, r.usage)
+			}
+		})
+	}
+}
+
+func TestALetterForwardedToAFullTopicWaitsAndMakesNoOther(t *testing.T) {
+	r := newRig(t, "topics: [{topic: '#', max_messages: 1}]\ndead_letter: {rules: [{action: forward, to: /topic/overflow, every: 1s}]}")
+	s := r.subscriber(lasting("all"), "#", 1)
+	r.fill("a", "fits", "missed")
+	wantLetters(t, r, "missed full")
+	wantBodies(t, s.drain(), "fits")
+	r.wait(time.Second)
+	wantBodies(t, s.drain(), "missed")
+}
+
+func TestAReplayLeavesTheRetainedValueAlone(t *testing.T) {
+	r := newRig(t, "topics: [{topic: a, no_subscribers: dead_letter}]")
+	p := r.attach(door.Hello{})
+	p.do(retaining("a", "old", qos.AtLeastOnce))
+	r.worker("a", 1)
+	p.do(retaining("a", "new", qos.AtLeastOnce))
+	if result, err := r.operator().Replay(t.Context(), manage.Selection{}); err != nil || result.Replayed != 1 {
+		t.Fatalf("%+v, %v", result, err)
+	}
+	wantBodies(t, r.worker("a", 1).work(), "new")
+}
+
+func TestALetterThatComesAsARoundBeginsIsStillRetriedInItsTurn(t *testing.T) {
+	r := newRig(t, "topics: [{topic: a, max_messages: 1}]\ndead_letter: {rules: [{action: retry, attempts: 100, every: 1s}]}")
+	s := r.subscriber(lasting("s"), "a", 1)
+	r.fill("a", "0", "1", "2")
+	r.attach(door.Hello{}).do(publishing("a", "3", qos.AtLeastOnce))
+	r.wait(time.Second)
+	for _, body := range numerals(4) {
+		wantBodies(t, s.drain(), body)
+		r.wait(time.Second)
+	}
+}

@@ -5,12 +5,11 @@ import "pontoon/routing/internal/entry"
 // discardShare is the part of a full backlog that discard_old drops at once: one in twenty.
 const discardShare = 20
 
-// staying is what a backlog holds, less what needs no acknowledgement and is on its way out to a
-// connection that is reading.
-func (b *backlog) staying() load {
-	held := load{b.messages, b.bytes}
-	if k := b.owner(); k != nil && !b.Shared && !k.conn.isBehind() {
-		held.messages, held.bytes = held.messages-int64(k.windows.auto.flights), held.bytes-k.windows.auto.bytes
+// staying is what a subscription holds, less what is on its way out to a connection that is reading.
+func (s *subscription) staying() load {
+	held := s.held
+	if k := s.backlog.owner(); k != nil && !s.backlog.Shared && !k.conn.isBehind() {
+		held.add(-s.leaving.messages, -s.leaving.bytes)
 	}
 	return held
 }
@@ -30,8 +29,7 @@ func (e *Engine) recall(s *subscription, k *consumer) {
 	}
 }
 
-// displace drops the oldest messages of a full subscription with discard_old. In a session it drops
-// only what that subscription brought, since the others may have promised to keep theirs.
+// displace drops the oldest messages of a full subscription with discard_old.
 func (e *Engine) displace(s *subscription) {
 	b := s.backlog
 	if s.spared > 0 {
@@ -43,7 +41,7 @@ func (e *Engine) displace(s *subscription) {
 	}
 	var doomed []entry.Place
 	var passed int64
-	held := b.staying()
+	held := s.staying()
 	wanted := max(held.messages/discardShare, held.messages+1-int64(s.settings.MaxMessages), 1)
 	excessBytes := held.bytes - int64(s.settings.MaxBytes)
 	var survivor entry.Place

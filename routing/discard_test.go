@@ -16,10 +16,10 @@ func TestDiscardOldSparesWhatIsInFlightRetainedOrAnotherFilters(t *testing.T) {
 	s, p := r.subscriber(hello, "lossy/#", 1), r.attach(passing("p"))
 	s.do(subscribeTo("safe", 1))
 	p.do(publishing("lossy/a", "in flight", qos.AtLeastOnce), retaining("lossy/b", "retained", qos.AtLeastOnce), publishing("safe", "promised", qos.AtLeastOnce))
-	r.fill("lossy/a", numerals(38)...)
+	r.fill("lossy/a", numerals(39)...)
 	r.restart()
 	events := r.attach(hello).drain()
-	wantBodies(t, events, append([]string{"in flight", "retained", "promised"}, numerals(38)[2:]...)...)
+	wantBodies(t, events, append([]string{"in flight", "retained", "promised"}, numerals(39)[2:]...)...)
 	if i := slices.IndexFunc(events, func(e door.Event) bool { return e.Gap }); i != 3 {
 		t.Errorf("message %d tells of the gap", i)
 	}
@@ -48,4 +48,25 @@ func TestAReaderThatStallsUnderDiscardOldIsOwedOnlyTheNewestMessages(t *testing.
 		p.do(publishing("a", body, qos.Direct))
 	}
 	wantBodies(t, s.committed(), "0", "98", "99")
+}
+
+func TestEachFilterOfASessionHasItsOwnLimit(t *testing.T) {
+	r := newRig(t, "topics: [{topic: '#', max_messages: 2, max_messages_behavior: discard_old}]")
+	r.subscriber(lasting("s"), "a", 1).do(subscribeTo("b", 1), leaving)
+	r.fill("a", "a1", "a2")
+	r.fill("b", "b1", "b2", "b3")
+	wantBodies(t, r.attach(lasting("s")).drain(), "a1", "a2", "b2", "b3")
+}
+
+func TestATransactionDiscardsNoMoreThanItsSendsWouldOneByOne(t *testing.T) {
+	r := newRig(t, "queues: [{name: q, max_messages: 1000, max_messages_behavior: discard_old}]")
+	r.fill("$queue/q", numerals(1000)...)
+	p := r.attach(door.Hello{})
+	p.do(beginning)
+	for range 100 {
+		p.do(inTransaction(toQueue(0)))
+	}
+	if p.do(committing); r.rowOf("queue.q").Discarded != 100 {
+		t.Errorf("%+v", r.rowOf("queue.q"))
+	}
 }

@@ -27,6 +27,7 @@ func (e *Engine) dispatch(b *backlog) {
 	for idle := 0; idle < b.ready.count && b.waiting.Len() > 0; {
 		k := b.ready.turn
 		b.ready.turn = k.next
+		e.copiesMade++
 		if e.offer(k) {
 			idle = 0
 		} else if k.starvedIn == nil {
@@ -81,7 +82,8 @@ func (e *Engine) nextFor(k *consumer) *item {
 // so that a restart can repeat it exactly and mark it.
 func (e *Engine) send(k *consumer, it item, level uint8) {
 	b := k.backlog
-	if k.inSession() && level > 0 && it.packetID == 0 {
+	fresh := k.inSession() && level > 0 && it.packetID == 0
+	if fresh {
 		it.packetID = k.freePacketID()
 	}
 	if it.is(flagReleased) {
@@ -97,7 +99,9 @@ func (e *Engine) send(k *consumer, it item, level uint8) {
 		e.write().Progress(b.progress(&it))
 		k.barrier = e.written()
 	}
-	e.emitFlight(k.launch(it, level))
+	f := k.launch(it, level)
+	f.fresh = fresh
+	e.emitFlight(f)
 }
 
 func (e *Engine) emitFlight(f *flight) {

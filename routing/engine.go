@@ -97,9 +97,10 @@ type Engine struct {
 	draining bool
 	failure  error
 
-	draft      draft         // of the publish under way
+	draft      draft // of the publish under way
+	examined   examined
 	stirred    []*backlog    // to look at before the lock is released
-	copiesMade int           // by publishes, since the lock was taken
+	copiesMade int           // or considered, since the lock was taken
 	woken      []*connection // to tell at the next unlock
 	ending     []*connection
 	notes      []note

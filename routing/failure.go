@@ -39,14 +39,14 @@ func (e *Engine) planRoom(d *draft, from *origin, p *sendPlan, t *target, c *cop
 	case c.short == notShort:
 		return nil
 	}
-	return e.planFailure(d, p, t, c)
+	return e.planFailure(d, from, p, t, c)
 }
 
 // planFailure asks the delivery rules about a copy that has no room.
-func (e *Engine) planFailure(d *draft, p *sendPlan, t *target, c *copyPlan) error {
+func (e *Engine) planFailure(d *draft, from *origin, p *sendPlan, t *target, c *copyPlan) error {
 	m, s, policy := p.message, c.notes.via, t.settings.policy
 	full := qos.Full{Subscriber: s.subscriber(), Durable: t.backlog.lasts(), DiscardsOld: s.settings.discardsOld && c.short != shortOfStore}
-	straight := p.route.toQueue && t.backlog.Shared
+	straight := p.route.toQueue && t.backlog.Shared || from.again // so that no topic's rule applies
 	if straight {
 		policy = qos.Policy{Persistent: qos.All, NonPersistent: qos.All}
 	}
@@ -133,6 +133,6 @@ func (e *Engine) addLetter(d *draft, p *sendPlan, source string) {
 		d.letters = map[string]int{}
 	}
 	d.letters[source]++
-	d.addLoad(e.deadLetters.queue, 1, int64(p.message.Size()))
+	d.addLoad(e.deadLetters.queue.sharing.main, 1, int64(p.message.Size()))
 	p.stored = true
 }

@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"slices"
+
 	"pontoon/deadletter"
 	"pontoon/internal/message"
 	"pontoon/internal/topic"
@@ -131,7 +133,8 @@ func (e *Engine) joinRound(rule *deadletter.Rule, it *item) {
 // runRound leaves out the letters that a consumer of the dead-letter queue has taken meanwhile.
 // Letters with no source go to many topics, so each of those is a round by itself.
 func (e *Engine) runRound(queue *backlog, r *round, together bool) {
-	for _, place := range r.places {
+	slices.Sort(r.places)
+	for _, place := range slices.Compact(r.places) {
 		if it := queue.waiting.Get(uint64(place)); it != nil && together {
 			e.handleLater(it, r)
 		} else if it != nil {

@@ -22,7 +22,7 @@ type item struct {
 // changed: see item.edit.
 type notes struct {
 	// via is the subscription that brought the item. Its settings apply, and the item counts against
-	// the limits of its backlog.
+	// its limits.
 	via             *subscription
 	subscriptionIDs []uint32
 	entry.History
@@ -74,14 +74,17 @@ func (n *notes) ids() *[]uint32 {
 }
 
 // historyBytes is about the size of the history in an entry, and zero if there is none.
-func (n *notes) historyBytes() int64 {
-	switch l := n.Letter; {
-	case l != nil:
-		return 2*entryBytes + int64(len(n.Lender)+len(l.Detail)+len(l.Subscription)+len(l.Queue))
-	case n.NotBeforeMs != 0 || n.Failures != 0 || n.Retries != 0 || n.Lender != "":
-		return entryBytes/2 + int64(len(n.Lender))
+func (n *notes) historyBytes() (bytes int64) {
+	if n.NotBeforeMs != 0 || n.Failures != 0 || n.Retries != 0 || n.GivenUp != "" {
+		bytes += entryBytes / 2
 	}
-	return 0
+	if l := n.Loan; l != nil {
+		bytes += entryBytes/2 + int64(len(l.Name))
+	}
+	if l := n.Letter; l != nil {
+		bytes += 2*entryBytes + int64(len(l.Detail)+len(l.Subscription)+len(l.Queue))
+	}
+	return bytes
 }
 
 func (b *backlog) progress(it *item) entry.Progress {

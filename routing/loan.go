@@ -1,56 +1,67 @@
 package routing
 
-import "pontoon/deadletter"
+import (
+	"pontoon/deadletter"
+	"pontoon/routing/internal/entry"
+)
 
 // lend sends an item of a queue or group at QoS 2 to a durable session. It moves to the session's
 // backlog, which finishes the exchange across reconnects and restarts, so no other member gets it
 // (MQTT-4.8.2-4). It still counts against the lender's limits.
 func (e *Engine) lend(k *consumer, it item) {
-	session, lent := k.conn.session, it
+	lender, session, lent := k.backlog, k.conn.session, it
 	n := lent.edit()
-	n.subscriptionIDs, n.Lender = k.member.notes.subscriptionIDs, k.backlog.Name.Filter
+	n.subscriptionIDs, n.Loan = k.member.notes.subscriptionIDs, &entry.Loan{Lender: lender.ID, Place: it.place, Name: lender.Name.Filter}
 	if !k.member.RetainAsPublished {
 		lent.flags &^= flagRetain
 	}
-	e.finishAfter(k.backlog, &it, func() { e.adopt(session, &lent) })
+	e.records.Hold(it.record)
+	e.finish(lender, &it)
+	e.adopt(session, &lent)
+	e.records.Release(it.record)
 	e.send(session.owner(), lent, 2)
 }
 
-// finishAfter ends an item once move has put a copy of it elsewhere.
-func (e *Engine) finishAfter(b *backlog, it *item, move func()) {
+// lender returns the queue or group that a session has an item from, if that still exists.
+func (it *item) lender() *backlog {
+	if b := it.notes.via.backlog; it.notes.Loan != nil && b.Shared && !b.dropped {
+		return b
+	}
+	return nil
+}
+
+// giveBack returns a lent item, which has been taken from its place in the session, to its old one.
+func (e *Engine) giveBack(session *backlog, it item) {
+	lender, returned := it.lender(), it
+	n := returned.edit()
+	returned.place, returned.packetID, n.subscriptionIDs, n.Loan = n.Loan.Place, 0, nil, nil
 	e.records.Hold(it.record)
-	e.finish(b, it)
-	move()
+	e.finish(session, &it)
+	e.state(lender, &returned)
+	e.hold(lender, &returned)
 	e.records.Release(it.record)
+	if it.packetID != 0 {
+		e.breakOff(lender, returned)
+	} else {
+		e.arrive(lender, returned)
+	}
+	e.stir(lender)
 }
 
 // returnLoans gives the lenders what a session that is ending has not finished.
 func (e *Engine) returnLoans(session *backlog) {
-	var lent []item
+	var places []entry.Place
 	for it := range session.itemsAfter(0) {
-		if it.notes.Lender != "" {
-			lent = append(lent, *it)
+		if it.lender() != nil {
+			places = append(places, it.place)
 		}
 	}
-	for _, found := range lent {
-		lender := found.notes.via.backlog
-		if lender.dropped || lender == session {
-			continue
+	for _, place := range places {
+		it, waited := session.take(place)
+		if !waited {
+			it, _ = e.takeAside(session, *session.aside.Get(uint64(place)))
 		}
-		it, idle := e.takeIdle(session, found.place)
-		if !idle {
-			continue
-		}
-		returned := it
-		n := returned.edit()
-		n.subscriptionIDs, n.Lender, returned.packetID = nil, "", 0
-		e.finishAfter(session, &it, func() { e.adopt(lender, &returned) })
-		if it.packetID != 0 && it.attempts > 0 {
-			e.breakOff(lender, returned)
-		} else {
-			e.putBack(lender, returned)
-		}
-		e.stir(lender)
+		e.giveBack(session, it)
 	}
 }
 

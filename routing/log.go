@@ -81,16 +81,15 @@ func (e *Engine) describeFailure(event *zerolog.Event, s *subscription, record *
 }
 
 // watchLevel names a subscription in the log as it passes 80% of a limit, since it will soon fail
-// to take messages. It does so again only after the backlog has been under half.
+// to take messages. It does so again only after it has been under half.
 func (e *Engine) watchLevel(s *subscription) {
-	b := s.backlog
-	level := max(float64(b.messages)/float64(s.settings.MaxMessages), float64(b.bytes)/float64(s.settings.MaxBytes))
+	level := max(float64(s.held.messages)/float64(s.settings.MaxMessages), float64(s.held.bytes)/float64(s.settings.MaxBytes))
 	if level < 0.5 {
-		b.warned = false
-	} else if level >= 0.8 && !b.warned {
+		s.warned = false
+	} else if level >= 0.8 && !s.warned {
 		event := e.logs.levels.Warn()
-		if b.warned = event.Enabled(); b.warned { // or else a later publish tries again
-			e.note(s.describe(event).Int64("messages", b.messages).Int64("bytes", b.bytes).Str("max_messages_behavior", s.settings.MaxMessagesBehavior),
+		if s.warned = event.Enabled(); s.warned { // or else a later publish tries again
+			e.note(s.describe(event).Int64("messages", s.held.messages).Int64("bytes", s.held.bytes).Str("max_messages_behavior", s.settings.MaxMessagesBehavior),
 				"a subscription is 80% full; when it is full, its messages are refused, dead-lettered or dropped")
 		}
 	}

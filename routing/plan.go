@@ -23,7 +23,7 @@ type draft struct {
 	subject  selector.Subject
 
 	// What the plan would add. The maps are made when they are needed.
-	loads          map[*backlog]load
+	loads          map[*subscription]load
 	letters        map[string]int // by source
 	queues         map[string]*backlog
 	dedupKeys      map[entry.DedupKey]bool
@@ -33,8 +33,6 @@ type draft struct {
 
 // noDraft stands for no plan in a question about room.
 var noDraft = new(draft)
-
-type load struct{ messages, bytes int64 }
 
 type sendPlan struct {
 	message *message.Message
@@ -72,11 +70,11 @@ func (e *Engine) newDraft() *draft {
 	return d
 }
 
-func (d *draft) addLoad(b *backlog, messages, bytes int64) {
+func (d *draft) addLoad(s *subscription, messages, bytes int64) {
 	if d.loads == nil {
-		d.loads = map[*backlog]load{}
+		d.loads = map[*subscription]load{}
 	}
-	d.loads[b] = load{d.loads[b].messages + messages, d.loads[b].bytes + bytes}
+	d.loads[s] = load{d.loads[s].messages + messages, d.loads[s].bytes + bytes}
 }
 
 // planSend adds a message to a draft, or returns its refusal.
@@ -114,7 +112,7 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	if r.toQueue {
 		m.Retain = false
 		if len(targets) == 0 {
-			targets, err = e.planQueue(d, from, r)
+			targets, err = e.planQueue(d, r)
 		}
 	} else if m.Retain {
 		err = e.planRetained(d, from, p)
@@ -133,10 +131,10 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	return err
 }
 
-// planQueue returns the target of a queue that a publish would create. Only its owner can create a
-// temporary one, so a reply to a client that has gone matches no subscription.
-func (e *Engine) planQueue(d *draft, from *origin, r *route) ([]target, error) {
-	if topic.IsTemporary(r.topic) && (isTemporaryTopic(r.topic) || !from.conn.ownsTemporary(r.topic)) {
+// planQueue returns the target of a queue that a publish would create. A reply to a client that has
+// gone creates none, and so matches no subscription.
+func (e *Engine) planQueue(d *draft, r *route) ([]target, error) {
+	if topic.IsTemporary(r.topic) && (isTemporaryTopic(r.topic) || e.tokens[ownerOf(r.topic)] == nil) {
 		return nil, nil
 	}
 	b := d.queues[r.topic]
@@ -158,7 +156,7 @@ func (e *Engine) planCopy(d *draft, from *origin, p *sendPlan, t *target) (refus
 	m, b := p.message, t.backlog
 	c := copyPlan{grant: t.all}
 	if t.selective {
-		d.subject.Message = m
+		d.subject.Message, e.copiesMade = m, e.copiesMade+len(t.matching)
 		c.grant = t.grantFor(from.owns(b), &d.subject)
 	}
 	if c.notes == nil {
@@ -178,10 +176,12 @@ func (e *Engine) planCopy(d *draft, from *origin, p *sendPlan, t *target) (refus
 	}
 	if c.fate == qos.Keep || c.fate == qos.Pass {
 		if p.stored = p.stored || c.fate == qos.Keep && b.lasts(); d.several {
-			d.addLoad(b, 1, int64(m.Size()))
+			d.addLoad(s, 1, int64(m.Size()))
 		}
 	}
-	p.subscribers++
+	if c.fate != qos.Miss || !from.again {
+		p.subscribers++
+	}
 	d.copies = append(d.copies, c)
 	return refusal
 }

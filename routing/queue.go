@@ -24,9 +24,13 @@ func (e *Engine) openQueue(b *backlog) {
 		e.deadLetters.queue, b.sharing.letters = b, map[string]int{}
 	}
 	if topic.IsTemporary(name) {
-		owner := e.tokens[ownerOf(name)]
-		owner.temporaries = append(owner.temporaries, b)
-	} else if main.settings.IdleExpiry > 0 && len(filters) == 0 && !e.declared.errorQueues[name] {
+		b.sharing.owner = e.tokens[ownerOf(name)]
+		if b.sharing.owner.temporaries == nil {
+			b.sharing.owner.temporaries = map[string]*backlog{}
+		}
+		b.sharing.owner.temporaries[name] = b
+	}
+	if main.settings.IdleExpiry > 0 && len(filters) == 0 && !e.declared.errorQueues[name] {
 		e.endWhenIdle(b)
 	}
 }
@@ -37,6 +41,9 @@ func (e *Engine) closeQueue(b *backlog) {
 	}
 	if b.sharing.counted {
 		e.usage.queues--
+	}
+	if owner := b.sharing.owner; owner != nil {
+		delete(owner.temporaries, b.Name.Filter)
 	}
 	if b == e.deadLetters.queue {
 		e.deadLetters.queue = nil
@@ -66,6 +73,8 @@ func (e *Engine) admitQueue(name string, planned int) error {
 	case !temporary && !e.hasStore():
 		return errNeedsStore("a queue")
 	case declared:
+	case temporary && len(e.tokens[ownerOf(name)].temporaries)+planned >= e.options.Config.Limits.MaxSubscriptions:
+		return door.Refuse(door.Full, "a connection has at most %d temporary queues (limits.max_subscriptions)", e.options.Config.Limits.MaxSubscriptions)
 	case !temporary && !e.settingsFor(name).AutoCreate:
 		return door.Refuse(door.BadTopic, "there is no queue %.200q, and auto_create is false", strings.TrimPrefix(name, topic.QueuePrefix))
 	case e.usage.queues+planned >= e.options.Config.Limits.MaxQueues:
@@ -87,5 +96,5 @@ func isTemporaryTopic(name string) bool {
 
 // ownsTemporary reports whether a name is that of one of the connection's temporary destinations.
 func (c *connection) ownsTemporary(name string) bool {
-	return c != nil && c.token != "" && topic.IsTemporary(name) && ownerOf(name) == c.token
+	return c.token != "" && topic.IsTemporary(name) && ownerOf(name) == c.token
 }

@@ -49,8 +49,7 @@ func (e *Engine) drop(b *backlog) {
 	if b.Shared {
 		e.closeShared(b)
 	}
-	for a := b.aside.Seek(0); a != nil; a = b.aside.Seek(0) {
-		it, _ := e.takeAside(b, *a)
+	for _, it := range e.takeAllAside(b, func(a *asideItem) bool { return a.notes.GivenUp == "" }) {
 		e.letGo(b, &it)
 	}
 	b.waiting.DeleteFunc(func(it *item) bool {

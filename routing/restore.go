@@ -7,6 +7,7 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
+	"pontoon/internal/topic"
 	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
@@ -74,7 +75,20 @@ func (e *Engine) loseConsumers(b *backlog) {
 		// QoS 0 is never sent twice.
 		e.finishWaiting(b, func(it *item) bool { return it.qos == 0 && it.attempts > 0 })
 		if b.Session {
+			e.skipPacketIDs(b)
 			e.startAbsence(b)
+		}
+	}
+}
+
+// skipPacketIDs moves a member of a queue or group away from the ids that it may have had in flight
+// from there. Those are not stored, and its client may still answer them.
+func (e *Engine) skipPacketIDs(session *backlog) {
+	const stride = 20011 // for each start of the gateway
+	for _, s := range session.subscriptions {
+		if s.shared != nil {
+			session.lastPacketID += door.PacketID(e.nextSerial / serialBlock * stride)
+			return
 		}
 	}
 }
@@ -148,8 +162,10 @@ func (e *Engine) restoreItems(b *backlog, saved *entry.BacklogState, known recor
 		}
 		if it.record = known.get(stated.Ref); b.Shared {
 			it.packetID = 0
+		} else if len(b.subscriptions) > 1 && via.slot != stated.Slot {
+			e.state(b, &it) // so that its topic is not looked up again
 		}
-		b.lastPlace, b.lastPacketID, b.lastSlot = it.place, cmp.Or(it.packetID, b.lastPacketID), max(b.lastSlot, stated.Slot)
+		b.lastPlace, b.lastPacketID, b.lastSlot = max(b.lastPlace, it.place), cmp.Or(it.packetID, b.lastPacketID), max(b.lastSlot, stated.Slot)
 		e.hold(b, &it)
 		e.arrive(b, it)
 	}
@@ -158,8 +174,15 @@ func (e *Engine) restoreItems(b *backlog, saved *entry.BacklogState, known recor
 // restoreVia returns the subscription that brought an item. One that has gone since gets a stand-in
 // with the settings of the root.
 func (e *Engine) restoreVia(b *backlog, stated *entry.Item, bySlot map[entry.Slot]*subscription) *subscription {
-	if h := stated.History; h != nil && e.shared[h.Lender] != nil {
-		return e.shared[h.Lender].sharing.main
+	if h := stated.History; h != nil && h.Loan != nil {
+		if lender, found := e.stored.Get(h.Loan.Lender); found {
+			lender.lastPlace = max(lender.lastPlace, h.Loan.Place)
+			return lender.sharing.main
+		}
+	} else if stated.Slot == 0 && len(b.subscriptions) > 1 {
+		if s := e.matchStored(b, stated.Ref); s != nil {
+			return s
+		}
 	}
 	if bySlot[stated.Slot] == nil {
 		gone := e.newSubscription(b, door.Subscription{Filter: "#"})
@@ -167,4 +190,19 @@ func (e *Engine) restoreVia(b *backlog, stated *entry.Item, bySlot map[entry.Slo
 		bySlot[stated.Slot] = gone
 	}
 	return bySlot[stated.Slot]
+}
+
+// matchStored finds the filter of a session that takes a message, which format version 1 did not
+// store. Nobody waits for the lock yet. Damage is reported when the message is delivered.
+func (e *Engine) matchStored(b *backlog, ref entry.Ref) (best *subscription) {
+	m, err := e.readBack(ref)
+	if err != nil {
+		return nil
+	}
+	for _, s := range b.subscriptions {
+		if s.shared == nil && topic.Matches(s.Filter, m.Topic) && (best == nil || s.QoS > best.QoS || s.QoS == best.QoS && s.slot < best.slot) {
+			best = s
+		}
+	}
+	return best
 }

@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"fmt"
+
 	"pontoon/internal/door"
 	"pontoon/qos"
 )
@@ -33,11 +35,15 @@ const (
 )
 
 func (short shortage) refusal(s *subscription) *door.Refusal {
-	switch b := s.backlog; short {
+	b, which := s.backlog, ""
+	if len(b.subscriptions) > 1 {
+		which = fmt.Sprintf(" for %.200q", s.Filter)
+	}
+	switch short {
 	case shortOfMessages:
-		return door.Refuse(door.Full, "the %v is full (max_messages: %d)", b, s.settings.MaxMessages)
+		return door.Refuse(door.Full, "the %v is full%s (max_messages: %d)", b, which, s.settings.MaxMessages)
 	case shortOfBytes:
-		return door.Refuse(door.Full, "the %v is full (max_bytes: %d)", b, s.settings.MaxBytes)
+		return door.Refuse(door.Full, "the %v is full%s (max_bytes: %d)", b, which, s.settings.MaxBytes)
 	case shortOfReader:
 		return door.Refuse(door.Full, "the %v is full, since its connection is not reading (max_direct_bytes)", b)
 	case shortOfMemory:
@@ -50,28 +56,27 @@ func (short shortage) refusal(s *subscription) *door.Refusal {
 // lacksRoom returns the limit, other than the store's, that keeps a subscription from taking a copy
 // beside those that a draft has planned.
 func (e *Engine) lacksRoom(d *draft, s *subscription, fate qos.Fate) shortage {
-	b := s.backlog
-	var planned load
+	b, held := s.backlog, s.held
+	var coming load // beyond what the backlog holds
 	if d.loads != nil {
-		planned = d.loads[b]
+		coming = d.loads[s]
 	}
-	messages, bytes := b.messages+planned.messages, b.bytes+planned.bytes
 	if fate == qos.Pass && !b.Shared {
 		switch k := b.owner(); {
-		case k.conn.directBytes+b.directBytes+planned.bytes >= k.conn.maxDirectBytes:
+		case k.conn.directBytes+b.directBytes+coming.bytes >= k.conn.maxDirectBytes:
 			return shortOfReader
 		case s.settings.discardsOld: // its limit is for the newest messages, which can still be dropped
-			messages, bytes = b.staying().messages+planned.messages, b.staying().bytes+planned.bytes
+			held = s.staying()
 		case b.ahead > 0 || k.conn.isBehind():
-			messages, bytes = messages+k.passing, bytes+k.passingBytes
-		case s.QoS == 0: // what else its session holds is not its own
+			coming.add(k.passing, k.passingBytes)
+		case held.messages == 0:
 			return notShort
 		}
 	}
-	switch {
-	case messages >= int64(s.settings.MaxMessages):
+	switch bytes := b.bytes + coming.bytes; {
+	case held.messages+coming.messages >= int64(s.settings.MaxMessages):
 		return shortOfMessages
-	case bytes >= int64(s.settings.MaxBytes):
+	case held.bytes+coming.bytes >= int64(s.settings.MaxBytes):
 		return shortOfBytes
 	case bytes > 0 && e.memoryIsFull() && bytes*e.usage.holders >= e.usage.heldBytes:
 		return shortOfMemory

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pontoon/internal/door"
+	"pontoon/internal/message"
 	"pontoon/qos"
 )
 
@@ -119,5 +120,51 @@ func BenchmarkRedeliverAWholeBacklog(b *testing.B) {
 			consumer.do(door.Request{Op: door.OpNack, Consumer: 1, Tag: door.Tag(event.Message.ID.Serial)})
 		}
 		r.wait(time.Minute)
+	}
+}
+
+func TestDelayedDirectMessagesFillASubscription(t *testing.T) {
+	r := newRig(t, "topics: [{topic: a, max_messages: 10}]")
+	r.subscriber(passing("s"), "a", 0)
+	r.send(100, func(int) door.Request {
+		request := publishing("a", "", qos.Direct)
+		request.Message.Properties = &message.Properties{DelayMs: 1000}
+		return request
+	})
+	if row := r.rowOf("session.s.a"); row.Buffered != 10 || row.Rejected != 90 {
+		t.Errorf("%+v", row)
+	}
+}
+
+func TestABatchThatManySelectorsLookAtIsTakenInPieces(t *testing.T) {
+	for _, name := range []string{"$queue/q", "a"} {
+		r := newRig(t, "")
+		for range 200 {
+			r.worker(name, 1, selecting("x = 1"))
+		}
+		var batch []door.Request
+		for range 1000 {
+			batch = append(batch, publishing(name, "x", qos.Direct))
+		}
+		if rest, _ := r.attach(door.Hello{}).Submit(batch); len(rest) < 900 {
+			t.Errorf("%s: one hold of the lock takes %d", name, len(batch)-len(rest))
+		}
+	}
+}
+
+func TestTheMessagesOfAFormat1SessionFindTheirFilters(t *testing.T) {
+	r := newRig(t, "")
+	r.subscriber(lasting("s"), "a", 1).do(subscribeTo("b", 1), leaving)
+	session, _ := r.sessions.Get("s")
+	for _, s := range session.subscriptions {
+		s.slot = 0
+		r.write().Subscribe(s.entry())
+	}
+	r.fill("a", "1", "2")
+	r.fill("b", "3")
+	for range 2 {
+		if r.restart(); r.rowOf("session.s.a").Buffered != 2 || r.rowOf("session.s.b").Buffered != 1 {
+			t.Fatalf("%+v and %+v", r.rowOf("session.s.a"), r.rowOf("session.s.b"))
+		}
 	}
 }

@@ -73,6 +73,9 @@ func (k *consumer) findResumed(tag door.Tag) *flight {
 
 // awaits reports whether op is an answer that the flight can have at this stage.
 func (f *flight) awaits(op door.Op) bool {
+	if f.fresh && !f.sent {
+		return false // the answer is to an earlier delivery that had its packet id
+	}
 	switch op {
 	case door.OpAck:
 		return f.level != 2

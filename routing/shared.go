@@ -29,6 +29,7 @@ type sharing struct {
 	exclusives []*consumer // the first of them gets everything
 	selective  []*consumer
 
+	owner   *connection    // of a temporary queue
 	letters map[string]int // by source, in the dead-letter queue alone
 
 	usedAtMs int64
@@ -142,13 +143,18 @@ func (e *Engine) join(s *subscription) {
 	s.shared, b.sharing.members[s], b.sharing.wants = b, struct{}{}, nil
 }
 
-// resign ends a membership. A group ends with its last member.
+// resign ends a membership. A group ends with its last member, and so does a temporary queue that is
+// empty, since a reply would create it again.
 func (e *Engine) resign(s *subscription) {
 	b := s.shared
 	delete(b.sharing.members, s)
 	b.sharing.wants, b.sharing.usedAtMs = nil, e.nowMs
-	if b.isGroup() && len(b.sharing.members) == 0 {
+	if len(b.sharing.members) > 0 {
+		return
+	} else if b.isGroup() {
 		e.endGroup(b)
+	} else if b.sharing.owner != nil && b.messages == 0 {
+		e.drop(b)
 	}
 }
 

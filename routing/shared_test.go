@@ -143,3 +143,66 @@ func TestADeclaredSessionDoesNotExpire(t *testing.T) {
 	r.restart()
 	wantBodies(t, r.attach(lasting("erp")).drain(), "kept")
 }
+
+func TestLoansGoBackToTheirPlaces(t *testing.T) {
+	for name, end := range map[string]func(*rig, *peer){
+		"never sent":   func(_ *rig, p *peer) { p.do(leaving) },
+		"session ends": func(r *rig, p *peer) { p.committed(); r.attach(passing("c")) },
+		"after a restart, with nothing behind them": func(r *rig, p *peer) {
+			p.committed()
+			wantBodies(t, r.worker("$queue/q", 9).work(), "2", "3")
+			r.restart()
+			r.fill("$queue/q", "2", "3")
+			r.attach(passing("c"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, hello := newRig(t, ""), lasting("c")
+			r.fill("$queue/q", numerals(4)...)
+			hello.Session.Window = 2
+			p := r.attach(hello)
+			p.do(subscribeTo("$queue/q", 2))
+			end(r, p)
+			r.flush()
+			r.restart()
+			wantBodies(t, r.worker("$queue/q", 9).work(), numerals(4)...)
+		})
+	}
+}
+
+func TestAnAnswerOwedFromBeforeARestartSettlesNoOtherMessage(t *testing.T) {
+	r := newRig(t, "")
+	p := r.subscriber(lasting("c"), "$queue/q", 1)
+	r.fill("$queue/q", "first", "second")
+	old := p.committed()[0].PacketID
+	r.restart()
+	w := r.worker("$queue/q", 1)
+	w.do(answering(door.OpAck, w.committed()[0]), leaving)
+	p = r.attach(lasting("c"))
+	session, _ := r.sessions.Get("c")
+	p.do(door.Request{Op: door.OpAck, Tag: door.Tag(session.lastPacketID)}) // it has not been sent
+	wantBodies(t, p.committed(), "second")
+	if p.do(door.Request{Op: door.OpAck, Tag: door.Tag(old)}); r.rowOf("queue.q").Buffered != 1 {
+		t.Error("the second message is gone")
+	}
+}
+
+func TestATemporaryQueueTakesRoomOnlyWhileItIsInUse(t *testing.T) {
+	r := newRig(t, "limits: {max_queues: 1}")
+	owner := r.attach(door.Hello{Token: "T"})
+	consuming := func(n int) door.Request {
+		return door.Request{Op: door.OpConsume, Consumer: 1, Consume: &door.Consume{
+			Subscription: door.Subscription{Filter: fmt.Sprint("$queue/$temp/T/queue/", n), QoS: 1}, Window: 1,
+		}}
+	}
+	for n := range 3 {
+		owner.do(consuming(n), door.Request{Op: door.OpCancel, Consumer: 1})
+	}
+	r.fill("$queue/$temp/T/queue/0", "a reply between two subscriptions")
+	owner.do(consuming(0))
+	wantBodies(t, owner.committed(), "a reply between two subscriptions")
+	owner.do(leaving)
+	if r.fill("$queue/$temp/T/queue/0", "too late"); r.usage.queues != 0 {
+		t.Errorf("the queues are %v", r.listed.Keys())
+	}
+}

@@ -23,6 +23,8 @@ type stall struct {
 	// movedMs is when a publish last got in after waiting. The time of those behind it starts again
 	// then, so a sender that is only faster than its consumer is slowed down and not refused.
 	movedMs int64
+	// restsUntilMs keeps a large transaction from being planned again at every acknowledgement.
+	restsUntilMs int64
 	// timer finds the room that no backlog announces, in the store or the dead-letter queue.
 	timer *timers.Timer
 }
@@ -100,6 +102,9 @@ func (c *connection) countStalled(bytes int64) {
 
 // retry serves the lane until a publish must wait again. Without patience, none does.
 func (c *connection) retry(patient bool) {
+	if patient && c.engine.nowMs < c.stall.restsUntilMs {
+		return
+	}
 	for s := c.stall; c.stall != nil; {
 		if len(s.requests) == 0 {
 			c.endStall()
@@ -122,6 +127,16 @@ func (c *connection) retry(patient bool) {
 	if c.stall == nil || c.stall.bytes <= maxStalledBytes {
 		c.resumeReader()
 	}
+}
+
+// withLastWishes adds to the end of a connection what a DISCONNECT in its lane has asked for.
+func (c *connection) withLastWishes(parting door.Parting) door.Parting {
+	if s := c.stall; s != nil && len(s.requests) > 0 {
+		if wished := s.requests[len(s.requests)-1].Parting; wished != nil {
+			parting.DiscardWill, parting.ExpirySeconds = wished.DiscardWill, wished.ExpirySeconds
+		}
+	}
+	return parting
 }
 
 // endStall forgets the lane, and returns how many publishes were still in it.

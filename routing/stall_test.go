@@ -96,3 +96,13 @@ func TestReadingPausesWhileTooMuchWaitsForRoom(t *testing.T) {
 		t.Error("the reader is still paused")
 	}
 }
+
+func TestADisconnectThatWaitsInTheLaneStillCancelsTheWill(t *testing.T) {
+	r := newRig(t, patientQueue)
+	r.fill("$queue/q", "0")
+	watcher, hello := r.subscriber(lasting("w"), "wills", 1), lasting("c")
+	hello.Session.Will = &door.Will{Message: publishing("wills", "died", qos.AtLeastOnce).Message}
+	r.attach(hello).do(publishing("$queue/q", "1", qos.Direct), door.Request{Op: door.OpDetach, Parting: &door.Parting{DiscardWill: true}})
+	r.attach(lasting("c"))
+	wantBodies(t, watcher.drain())
+}

@@ -26,10 +26,18 @@ type subscription struct {
 	filed  *trie.Entry[*subscription] // nil for a member
 	shared *backlog                   // that it is a member of
 	gap    gap
+	// held is what its limits count: all its items but those from retained topics. leaving is the
+	// part that needs no acknowledgement, and is on its way out.
+	held, leaving load
+	warned        bool // the log has named it as nearly full
 	// spared is how many more publishes pass its limit before displace searches again.
 	spared int64
 	tally
 }
+
+type load struct{ messages, bytes int64 }
+
+func (l *load) add(messages, bytes int64) { l.messages, l.bytes = l.messages+messages, l.bytes+bytes }
 
 // tally is what operators see of a subscription's traffic.
 type tally struct {

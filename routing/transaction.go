@@ -5,6 +5,9 @@ import (
 	"pontoon/internal/message"
 )
 
+// plannedPerMs paces a commit that waits for room, so that planning it takes a few percent of the time.
+const plannedPerMs = 100
+
 // transaction gathers what a client wants done all at once. Nothing of it is stored before its
 // commit, which is one hold of the lock and so one commit of the journal.
 type transaction struct {
@@ -87,6 +90,7 @@ func (c *connection) commitTransaction(id door.TransactionID, sinceMs int64) err
 	d := e.draftAfter(t.acks)
 	for _, m := range t.sends {
 		if refusal := e.planSend(d, &from, m); refusal != nil && c.waitsFor(refusal, sinceMs) {
+			c.stall.restsUntilMs = e.nowMs + int64(len(d.sends)+len(t.acks))/plannedPerMs
 			return errWaiting
 		} else if refusal != nil {
 			c.refuse(d, refusal)
@@ -124,7 +128,7 @@ func (e *Engine) draftAfter(acks []heldAck) *draft {
 		if ack.gone || ack.is(flagFromRetained) {
 			continue
 		}
-		d.addLoad(ack.backlog, -1, -int64(ack.record.Size))
+		d.addLoad(ack.notes.via, -1, -int64(ack.record.Size))
 		if l := ack.notes.Letter; l != nil && e.isDeadLetter(&ack.item) {
 			d.letters[l.Subscription]--
 		}

@@ -79,6 +79,7 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 	if it.is(flagTransient) {
 		b.directBytes += size
 	}
+	via.held.add(sign, size)
 	limited := via.backlog // which is b, unless the item is lent
 	if limited.messages == 0 || limited.messages+sign == 0 {
 		e.usage.holders += sign

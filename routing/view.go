@@ -15,8 +15,8 @@ import (
 func (it *item) queueName() string {
 	if b := it.notes.via.backlog; b.isQueue() {
 		return b.Name.Filter
-	} else if topic.IsQueue(it.notes.Lender) {
-		return it.notes.Lender
+	} else if loan := it.notes.Loan; loan != nil && topic.IsQueue(loan.Name) {
+		return loan.Name
 	}
 	return ""
 }

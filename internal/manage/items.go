@@ -16,16 +16,15 @@ type Subscription struct {
 	Name     string `json:"name"`
 	ClientID string `json:"client_id"`
 	// Filter is the topic filter, or a queue's name as MQTT writes it.
-	Filter   string   `json:"filter"`
-	Topics   []string `json:"topics,omitempty"` // from which a queue collects
-	Selector string   `json:"selector,omitempty"`
-	QoS      uint8    `json:"qos"`
-	Durable  bool     `json:"durable"`
-	Shared   bool     `json:"shared"`
-	Declared bool     `json:"declared"` // by the configuration
-	// Full says that it has no room. All filters of an MQTT session share theirs.
-	Full      bool `json:"full"`
-	Consumers int  `json:"consumers"`
+	Filter    string   `json:"filter"`
+	Topics    []string `json:"topics,omitempty"` // from which a queue collects
+	Selector  string   `json:"selector,omitempty"`
+	QoS       uint8    `json:"qos"`
+	Durable   bool     `json:"durable"`
+	Shared    bool     `json:"shared"`
+	Declared  bool     `json:"declared"` // by the configuration
+	Full      bool     `json:"full"`
+	Consumers int      `json:"consumers"`
 
 	Buffered      int64 `json:"buffered"` // with those in flight
 	BufferedBytes int64 `json:"buffered_bytes"`

@@ -72,9 +72,17 @@ type History struct {
 	Failures    uint32 // the deliveries that count against redelivery_limit
 	Retries     uint32 // by the dead-letter handler
 	NotBeforeMs int64
-	// Lender is the queue or group from which a session has the item, for a QoS 2 exchange.
-	Lender string
-	Letter *Letter
+	// GivenUp is set while the item is on its way to an error topic.
+	GivenUp deadletter.Reason
+	Loan    *Loan
+	Letter  *Letter
+}
+
+// Loan says that a session has an item of a queue or group, for a QoS 2 exchange.
+type Loan struct {
+	Lender BacklogID
+	Place  Place  // in the lender
+	Name   string // of the lender, as MQTT writes it
 }
 
 // Letter makes an item a dead letter.

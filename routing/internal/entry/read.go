@@ -118,9 +118,12 @@ func (r *reader) item() Item {
 }
 
 func (r *reader) history() *History {
-	h := &History{Failures: uint32(r.Uint()), Retries: uint32(r.Uint()), NotBeforeMs: int64(r.Uint()), Lender: r.Text()}
-	var isLetter bool
-	if r.Flags(&isLetter); isLetter {
+	h := &History{Failures: uint32(r.Uint()), Retries: uint32(r.Uint()), NotBeforeMs: int64(r.Uint()), GivenUp: deadletter.Reason(r.Text())}
+	var isLoan, isLetter bool
+	if r.Flags(&isLoan, &isLetter); isLoan {
+		h.Loan = &Loan{r.backlogID(), Place(r.Uint()), r.Text()}
+	}
+	if isLetter {
 		h.Letter = &Letter{
 			Serial: message.Serial(r.Uint()), QoS: uint8(r.Uint()), NotBeforeMs: int64(r.Uint()),
 			Letter: deadletter.Letter{

@@ -113,8 +113,12 @@ func (w *Writer) Item(e Item) {
 
 func (w *Writer) history(h *History) {
 	w.uints(uint64(h.Failures), uint64(h.Retries), uint64(h.NotBeforeMs))
-	w.texts(h.Lender)
-	w.uints(fields.Flags(h.Letter != nil))
+	w.texts(string(h.GivenUp))
+	w.uints(fields.Flags(h.Loan != nil, h.Letter != nil))
+	if l := h.Loan; l != nil {
+		w.uints(uint64(l.Lender), uint64(l.Place))
+		w.texts(l.Name)
+	}
 	if l := h.Letter; l != nil {
 		w.uints(uint64(l.Serial), uint64(l.QoS), uint64(l.NotBeforeMs), uint64(l.TimeMs), uint64(l.Attempts))
 		w.texts(string(l.Reason), l.Detail, l.Subscription, l.Queue)
