@@ -199,7 +199,7 @@ func (m *model) replay(reason string) {
 func (m *model) handBack(c modelCopy) bool {
 	if c.notBefore, c.dedupID = c.dueAgain, ""; c.source == "" {
 		c.level, c.notBefore = max(c.level, qos.NonPersistent), 0
-		p := m.plan(c.modelMessage)
+		p := m.plan(c.modelMessage, true)
 		if p.refused || len(p.fates) == 0 {
 			return false
 		}

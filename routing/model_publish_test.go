@@ -17,6 +17,7 @@ type modelPlan struct {
 	fates           []modelFate
 	repeat, unheard bool
 	refused, strict bool
+	again           bool // it is a replay, which no rule of its topic excuses
 }
 
 type modelFate struct {
@@ -56,8 +57,8 @@ func (m *model) dlqHasRoom(source string, planned int) bool {
 	return m.dlq >= 0 && m.load(m.dlq)+planned < m.number(m.dlq, "max_messages") && len(fromThere) < m.maxPerSource
 }
 
-func (m *model) plan(message modelMessage) modelPlan {
-	p := modelPlan{message: message, strict: m.attribute("strict_order", message.topic) == "true"}
+func (m *model) plan(message modelMessage, again bool) modelPlan {
+	p := modelPlan{message: message, again: again, strict: m.attribute("strict_order", message.topic) == "true"}
 	if p.repeat = message.dedupID != "" && m.dedup[message.topic+message.dedupID] > m.now; p.repeat {
 		return p
 	}
@@ -94,7 +95,7 @@ func (m *model) plan(message modelMessage) modelPlan {
 // the dead-letter queue.
 func (m *model) planFailures(p *modelPlan, failing []modelFate) {
 	topic, letters := p.message.topic, 0
-	straight := strings.HasPrefix(topic, "$queue/")
+	straight := p.again || strings.HasPrefix(topic, "$queue/")
 	covered := func(f modelFate) bool {
 		rule := m.rule(p.message, f.sub)
 		return rule == "all" || rule == "alldur" && m.clients[m.subs[f.sub].client].durable
@@ -210,7 +211,7 @@ func (m *model) explain(p modelPlan) {
 
 // publish follows the table of refusals, in which a session stands for MQTT 5.
 func (m *model) publish(client int, message modelMessage) {
-	p := m.plan(message)
+	p := m.plan(message, false)
 	if m.explain(p); !p.refused {
 		if m.carryOut(p, true); len(p.fates) == 0 && !p.repeat {
 			m.answer = "missing"
@@ -240,7 +241,7 @@ func (m *model) commit(client int) {
 		if message.notBefore != 0 {
 			message.notBefore += m.now
 		}
-		p := trial.plan(message)
+		p := trial.plan(message, false)
 		if p.refused {
 			m.countRefusal(p)
 			m.abort(client)

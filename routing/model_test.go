@@ -123,9 +123,8 @@ func (m *model) add(c modelCopy) {
 
 func (m *model) clientOf(c *modelCopy) int { return m.subs[c.sub].client }
 
-// load counts what a subscription's limit does. The filters of a session share one count.
 func (m *model) load(sub int) int {
-	return len(m.keys(func(c *modelCopy) bool { return m.clientOf(c) == m.subs[sub].client }))
+	return len(m.keys(func(c *modelCopy) bool { return c.sub == sub }))
 }
 
 func (m *model) full(sub int) bool { return m.load(sub) >= m.number(sub, "max_messages") }

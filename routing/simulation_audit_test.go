@@ -48,7 +48,11 @@ func (c *crowd) census() (items []censusItem) {
 	}
 	for i := range items {
 		it := &items[i]
-		if it.message, it.copy = c.identify(c.view(it.item, messages[i]), it.notes.via.id); it.is(flagReleased) {
+		id := it.notes.via.id
+		if loan := it.notes.Loan; loan != nil {
+			id = c.destinationID(loan.Name) // also if that has been deleted since
+		}
+		if it.message, it.copy = c.identify(c.view(it.item, messages[i]), id); it.is(flagReleased) {
 			it.copy = nil // its consumer has it, and only PUBCOMP is missing
 		}
 	}
@@ -57,7 +61,6 @@ func (c *crowd) census() (items []censusItem) {
 
 // doom excuses the copies that a destination holds as it is deleted, which nothing counts.
 func (c *crowd) doom(d *destination) {
-	d.deleted = true
 	for _, it := range c.census() {
 		if it.copy != nil && it.notes.via.id == d.id {
 			it.copy.doomed = true
@@ -208,11 +211,9 @@ func (c *crowd) checkCounts(lost map[*destination]losses, exact bool) {
 	c.lettersPurged = false
 }
 
-// checkLimits leaves out a destination that has been deleted, since a restart gives the new one what
-// the old one had lent to sessions.
 func (c *crowd) checkLimits() {
 	for _, d := range c.destinations {
-		if s, _ := c.listed.Get(d.id); s.buffered > int64(s.settings.MaxMessages) && !s.settings.discardsOld && !d.deleted {
+		if s, _ := c.listed.Get(d.id); s.buffered > int64(s.settings.MaxMessages) && !s.settings.discardsOld {
 			c.Fatalf("%s holds %d messages, over its limit of %d", s.id, s.buffered, s.settings.MaxMessages)
 		}
 	}
@@ -277,4 +278,24 @@ func (c *crowd) checkBrowsersFinished() {
 			}
 		}
 	}
+}
+
+// checkWaitsEnd checks that what is unanswered at rest is answered within send_timeout.
+func (c *crowd) checkWaitsEnd() {
+	var waiting []*change
+	for _, link := range c.links {
+		waiting = append(waiting, link.awaiting[:min(len(link.awaiting), 1)]...)
+	}
+	if len(waiting) == 0 {
+		return
+	}
+	c.now = c.now.Add(crowdSendTimeout)
+	c.rest(func() {
+		for _, link := range c.links {
+			if len(link.awaiting) > 0 && slices.Contains(waiting, link.awaiting[0]) {
+				c.Fatalf("%s has waited for longer than send_timeout", link.client.name)
+			}
+		}
+	})
+	c.met["waited in vain"]++
 }

@@ -15,11 +15,14 @@ import (
 	"pontoon/internal/manage"
 )
 
-const crowdSteps = 6000
+const (
+	crowdSteps       = 6000
+	crowdSendTimeout = 300 * time.Millisecond
+)
 
 func TestEveryCopyIsConsumedWaitingDeadLetteredOrCounted(t *testing.T) {
 	runSeeds(t, []string{
-		"accepted", "refused", "waited for room", "repeat of a dedup-id", "delayed", "temporary queue", "browsed", "selected",
+		"accepted", "refused", "waited for room", "waited in vain", "repeat of a dedup-id", "delayed", "temporary queue", "browsed", "selected",
 		"consumed from queue.work", "consumed from queue.solo", "consumed from group.g.t,+", "consumed from durable.d.d", "consumed from session.s.t,1",
 		"QoS 2 from a group", "QoS 2 from a queue", "redelivered", "replayed",
 		"letter in $queue/DLQ", "letter in $queue/errors", "letter in audit",
@@ -47,6 +50,8 @@ type crowd struct {
 	met     coverage
 	// finishing clients publish nothing, and acknowledge everything.
 	finishing bool
+	// atRisk says that the last request is one whose barriers only a crash right now would test.
+	atRisk bool
 }
 
 func newCrowd(t testing.TB, seed uint64) *crowd {
@@ -85,7 +90,7 @@ func crowdConfig(random *rand.Rand) string {
 			"strict_order: %s, pmsgdlv: %s, usedlq: %s, send_timeout: %s",
 			pick("4", "12", "60"), pick("4KiB", "1MiB", "1MiB"), pick("reject_new", "reject_new", "reject_new", "discard_old"), pick("0", "1", "3"),
 			pick("discard", "redirect", "redirect"), pick("none", "none", "/queue/errors", "/topic/audit"),
-			pick("false", "false", "false", "false", "false", "true"), pick("all", "alldur", "alldur", "allavail"), pick("true", "true", "false"), pick("0s", "0s", "300ms"))
+			pick("false", "false", "false", "false", "false", "true"), pick("all", "alldur", "alldur", "allavail"), pick("true", "true", "false"), pick("0s", "0s", crowdSendTimeout.String()))
 	}
 	letters := "{enabled: false}"
 	if random.IntN(8) > 0 {
@@ -124,7 +129,12 @@ func (c *crowd) run() {
 }
 
 func (c *crowd) advance() {
+	atRisk := c.atRisk
+	c.atRisk = false
 	switch n := c.random.IntN(1000); {
+	case atRisk && n < 80:
+		c.readAll()
+		c.crash()
 	case n < 2:
 		c.stream.CrashAfter(c.random.IntN(12))
 	case n < 3:
@@ -133,6 +143,7 @@ func (c *crowd) advance() {
 		c.restartCleanly()
 	case n < 8:
 		c.checkAtRest()
+		c.checkWaitsEnd()
 	case n < 14:
 		c.survive(c.operate())
 	case n < 40:
@@ -215,7 +226,11 @@ func (c *crowd) restartCleanly() {
 	}
 	c.rest(func() {
 		c.audit(true)
-		c.checkStateSurvives(c.reopen)
+		c.checkStateSurvives(func() {
+			c.checkEmptiesCompletely()
+			clear(c.tallies)
+			c.reopen()
+		})
 	})
 	c.met["clean restart"]++
 }
@@ -270,6 +285,4 @@ func (c *crowd) drain() {
 		c.flush()
 	}
 	c.restartCleanly()
-	c.wait(2 * time.Hour)
-	c.checkNothingLeaks()
 }

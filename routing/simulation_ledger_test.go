@@ -32,7 +32,6 @@ type destination struct {
 	ordered            bool           // it has one consumer at a time
 	latest             map[string]int // the last position that it has had of each stream
 	purged             bool           // since the last audit
-	deleted            bool           // ever
 }
 
 func (d *destination) isQueue() bool { return topic.IsQueue(d.filter) }
@@ -187,15 +186,20 @@ func (c *crowd) destinationWith(id string) *destination {
 	return nil
 }
 
-// checkDelivery checks all that a client can, of a delivery from a filter, queue or group.
-func (c *crowd) checkDelivery(d *crowdDelivery, source string) {
-	id, name := source, d.link.client.name
-	for _, known := range c.destinations {
-		if known.filter == strings.TrimPrefix(source, "$share/g/") {
-			id = known.id
+// destinationID returns the id of the destination with a filter or name, or else that name.
+func (c *crowd) destinationID(source string) string {
+	for _, d := range c.destinations {
+		if d.filter == strings.TrimPrefix(source, "$share/g/") {
+			return d.id
 		}
 	}
-	m, copied := c.identify(d.Message, id)
+	return source
+}
+
+// checkDelivery checks all that a client can, of a delivery from a filter, queue or group.
+func (c *crowd) checkDelivery(d *crowdDelivery, source string) {
+	name := d.link.client.name
+	m, copied := c.identify(d.Message, c.destinationID(source))
 	m.seen = true
 	reason, nowMs := addedHeader(d.Message, "dlq-reason"), c.now.UnixMilli()
 	fresh := d.Message.ExpiresMs != 0 // it has never been a dead letter

@@ -25,30 +25,28 @@ func (r *rig) checkStateSurvives(restart func()) {
 
 func (r *rig) durableState() map[string]string {
 	state := map[string]string{}
-	loans := false
 	for _, b := range r.stored.Values() {
 		state[b.String()] = fmt.Sprint(b.Backlog, b.inbound)
 		for filter, subscription := range b.subscriptions {
 			state[b.String()+filter] = fmt.Sprint(subscription.Subscription)
 		}
+		messages, bytes := b.messages, b.bytes
 		for it := range b.itemsAfter(0) {
+			if it.notes.Loan != nil && it.notes.via.backlog == b { // since a restart, as its lender has gone
+				messages, bytes = messages-1, bytes-int64(it.record.Size)
+			}
 			saved := b.itemEntry(it)
 			history := it.notes.History
-			letter := history.Letter
-			saved.History, history.Letter = nil, nil
+			letter, loan := history.Letter, history.Loan
+			saved.History, history.Letter, history.Loan = nil, nil, nil
 			// A copy moves a message, and the journal may count an attempt that never left.
 			saved.Ref.At, saved.Attempts = 0, 0
 			if message.Expired(r.expiresMs(it), r.now.UnixMilli()) {
 				saved.PacketID = 0 // and likewise its packet id
 			}
-			loans = loans || history.Lender != ""
-			state[fmt.Sprint(b, it.place)] = fmt.Sprint(saved, history, letter)
+			state[fmt.Sprint(b, it.place)] = fmt.Sprint(saved, history, letter, loan)
 		}
-	}
-	for _, b := range r.stored.Values() {
-		if !loans { // one whose lender has been deleted counts elsewhere after a restart
-			state[b.String()+" holds"] = fmt.Sprint(b.messages, b.bytes)
-		}
+		state[b.String()+" holds"] = fmt.Sprint(messages, bytes)
 	}
 	for v := range r.retained.From("") {
 		if v.persistent {
@@ -71,12 +69,25 @@ func (r *rig) checkNothingLeaks() {
 		r.flush()
 		(&peer{Attachment: c}).ready()
 	}
-	for _, shared := range []bool{false, true} { // members first
-		for _, b := range r.stored.Values() {
-			if b.Shared == shared && !b.dropped {
-				r.drop(b)
+	r.checkEmptiesCompletely()
+}
+
+// checkEmptiesCompletely deletes all that an engine without connections has, and commits none of that.
+func (r *rig) checkEmptiesCompletely() {
+	for r.stored.Len() > 0 || len(r.chores) > 0 {
+		for _, shared := range []bool{false, true} { // members first
+			for _, b := range r.stored.Values() {
+				if b.Shared == shared && !b.dropped {
+					r.drop(b)
+				}
 			}
 		}
+		if err := r.doChores(); err != nil {
+			r.Fatal(err)
+		}
+	}
+	for _, id := range r.dedup.byTime.Items() {
+		r.forget(id)
 	}
 	r.usage.refused, r.usage.dropped = 0, 0
 	if r.usage != (usage{}) || r.records.LiveBytes != 0 || r.records.VolatileBytes != 0 {
