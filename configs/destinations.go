@@ -72,12 +72,21 @@ func formatErrorDestination(neutral string) string {
 func parseDestinationFilter(text string) (string, error) {
 	switch queue, isQueue := cutQueue(text); {
 	case !isQueue:
-		return text, checkTopic(text)
+		filter := strings.TrimPrefix(text, writtenTopic)
+		return filter, checkTopic(filter)
 	case queue == "":
 		return "", errors.New("has no name after its prefix")
 	default:
 		return topic.QueuePrefix + queue, checkQueueFilter(queue)
 	}
+}
+
+// checkCollected refuses STOMP's spelling, which as a filter would match nothing that anyone sends.
+func checkCollected(filter string) error {
+	if bare, prefixed := strings.CutPrefix(filter, writtenTopic); prefixed {
+		return fmt.Errorf("has a prefix; write only the topic, as in %s", schema.Quote(bare))
+	}
+	return checkTopic(filter)
 }
 
 // checkQueueFilter checks what follows a queue's prefix, which counts towards the limits on a name.

@@ -23,6 +23,7 @@ var schemaOptions = schema.Options{
 		"identifier":    checkIdentifier,
 		"queue":         checkQueueName,
 		"queue pattern": checkQueuePattern,
+		"collected":     checkCollected,
 		"subscribed":    checkSubscribed,
 		"text":          checkText,
 		"token":         checkToken,

@@ -101,6 +101,7 @@ func TestBadQueuesAreExplained(t *testing.T) {
 		"queues: [{name: a, template: t}]":                 `queues[0].template: "t" is not the name of a template`,
 		"queues: [{name: a, topic: b}]":                    "queues[0].topic: unknown key here; did you mean topics?…",
 		"queues: [{name: a/+, topics: b}]":                 `queues[0].topics: "a/+" is a pattern…`,
+		"queues: [{name: a, topics: [/topic/b]}]":          "queues[0].topics[0]: …has a prefix; write only the topic, as in \"b\"",
 		"queues: [{name: a, topics: [b, $queue/c]}]":       "queues[0].topics[1]: …names a queue, not a topic",
 		"queues: [{name: a, topics: $share/g/c}]":          "queues[0].topics: …names a shared subscription…",
 		"queues: [{name: a, topics: [b, b]}]":              "queues[0].topics[1]: repeats queues[0].topics[0]…",

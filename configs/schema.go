@@ -127,7 +127,7 @@ type Queue struct {
 	// Name has no prefix.
 	Name string `koanf:"name" required:"true" check:"queue pattern"`
 	// Topics are the filters that the queue collects from.
-	Topics   []string `koanf:"topics" check:"topic"`
+	Topics   []string `koanf:"topics" check:"collected"`
 	Template string   `koanf:"template"`
 	// Settings is as in Topic.
 	Settings map[string]any `koanf:",remain"`

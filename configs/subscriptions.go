@@ -27,7 +27,7 @@ func checkSubscribed(filter string) error {
 		return errors.New("names a queue, which keeps its messages without a subscription; declare it under queues")
 	}
 	if !topic.IsShared(filter) {
-		return checkTopic(filter)
+		return checkCollected(filter)
 	}
 	if _, _, err := topic.SplitShared(filter); err != nil {
 		return fmt.Errorf("is not a shared group: %w", err)

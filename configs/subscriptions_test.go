@@ -5,16 +5,16 @@ import "testing"
 func TestTheThreeKindsOfSubscriptionAreRead(t *testing.T) {
 	config := mustLoad(t, `
 subscriptions:
-  - {client_id: 007, name: a, topic: /topic/a, selector: "b IN ('x', 'y')"}
-  - {client_id: 007, name: b, topic: /topic/a}
-  - {client_id: 007, topic: /topic/a, qos: 2}
+  - {client_id: 007, name: a, topic: /plant/a, selector: "b IN ('x', 'y')"}
+  - {client_id: 007, name: b, topic: /plant/a}
+  - {client_id: 007, topic: /plant/a, qos: 2}
   - {client_id: 007, topic: b/#}
   - {topic: $share/g/a/+, selector: b > 1}
 `, Source{})
 	wantEqual(t, config.Subscriptions, []Subscription{
-		{"007", "a", "/topic/a", "b IN ('x', 'y')", 1},
-		{"007", "b", "/topic/a", "", 1},
-		{"007", "", "/topic/a", "", 2},
+		{"007", "a", "/plant/a", "b IN ('x', 'y')", 1},
+		{"007", "b", "/plant/a", "", 1},
+		{"007", "", "/plant/a", "", 2},
 		{"007", "", "b/#", "", 1},
 		{"", "", "$share/g/a/+", "b > 1", 1},
 	})

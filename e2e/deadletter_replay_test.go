@@ -142,3 +142,22 @@ subscriptions: [{client_id: erp, name: alarms, topic: plant/#}]`)
 	admin.holds("/queues/DLQ", "p1", "n")
 	admin.post("/dead-letters/purge", `{"all": true}`).has(t, "purged:2")
 }
+
+func TestAConsumerThatHoldsTwoLettersOfOneMessageSettlesEachByItself(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"1.0", "1.1", "1.2"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			g := startGateway(t, `
+topics: [{topic: a, max_messages: 1}]
+subscriptions: [{client_id: x, name: n, topic: a}, {client_id: y, name: n, topic: a}]`)
+			c := stompDial(t, g, "stomp").connect(version)
+			c.sendEach("/topic/a", "fits", "missed")
+			letters := c.subscribe("1", "/queue/DLQ", "ack:client-individual").messages("missed", "missed")
+			mqttEqual(t, "whether their ids are the same", letters[0].get("message-id") == letters[1].get("message-id"), version == "1.2")
+			c.answer("ACK", letters[1])
+			c.disconnect()
+			wantList(t, "the letters left", column(g.admin(t).list("/dead-letters"), "subscription"), letters[0].get("dlq-subscription"))
+		})
+	}
+}

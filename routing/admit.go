@@ -31,6 +31,8 @@ func (c *connection) checkTerms(wanted door.Subscription) error {
 		return wanted.Refusal
 	case topic.IsTemporary(wanted.Filter) && !c.ownsTemporary(wanted.Filter):
 		return door.Refuse(door.BadTopic, "only the connection that named a temporary destination can subscribe to it")
+	case topic.IsQueue(wanted.Filter) && !topic.IsTemporary(wanted.Filter) && !c.engine.hasStore():
+		return errNeedsStore("a queue")
 	case wanted.NoLocal && isSharedName(wanted.Filter):
 		return door.Refuse(door.Invalid, "no-local has no meaning on a queue or a shared group")
 	}

@@ -21,10 +21,12 @@ type backlog struct {
 	entry.Backlog // its ID is zero unless it is durable
 
 	subscriptions map[string]*subscription // none if it is shared
-	lastSlot      entry.Slot
-	sharing       *sharing // nil unless it is shared
-	consumers     []*consumer
-	ready         ring
+	// former has the filters that a session has given up, for as long as it holds what they brought.
+	former    map[string]*subscription
+	lastSlot  entry.Slot
+	sharing   *sharing // nil unless it is shared
+	consumers []*consumer
+	ready     ring
 
 	waiting   sorted.List[item]
 	aside     sorted.List[*asideItem]

@@ -39,7 +39,9 @@ type connection struct {
 	lastFlight   uint64
 	temporaries  map[string]*backlog
 	transactions map[door.TransactionID]*transaction
-	stall        *stall // nil unless a publish waits for room
+	// revoked has the deliveries that were taken back from it, and have not come again.
+	revoked map[door.Tag]struct{}
+	stall   *stall // nil unless a publish waits for room
 
 	ended     bool
 	dropsRest bool // it ended badly, so Direct deliveries are not worth waiting for

@@ -87,7 +87,7 @@ func (k *consumer) windowFor(level uint8) *window {
 }
 
 // tagFor names a delivery. A queue can hold one message twice, as the dead letters of two
-// subscriptions are, and then the second in flight goes under an id of its own.
+// subscriptions are, and then the second in flight gets an alias.
 func (k *consumer) tagFor(it *item) door.Tag {
 	if k.inSession() {
 		return door.Tag(it.packetID)
@@ -112,6 +112,9 @@ func (k *consumer) launch(it item, level uint8) *flight {
 			k.windows.byTag = map[door.Tag]*flight{}
 		}
 		k.windows.byTag[f.tag] = f
+		if k.conn.revoked != nil {
+			delete(k.conn.revoked, f.tag)
+		}
 	}
 	return f
 }
@@ -198,6 +201,9 @@ func (e *Engine) detach(k *consumer) {
 	for k.oldest != nil {
 		f := k.oldest
 		it := k.land(f)
+		if f.sent && (b.Shared || b.durable()) {
+			k.conn.revoke(f.tag)
+		}
 		switch {
 		case k.browses:
 			e.records.Release(it.record)

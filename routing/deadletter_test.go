@@ -19,20 +19,20 @@ func wantLetters(t *testing.T, r *rig, want ...string) {
 
 func TestTwoLettersOfOneMessageAreSettledEachByItself(t *testing.T) {
 	r := newRig(t, "topics: [{topic: a, max_messages: 1}]")
-	r.subscriber(lasting("x"), "a", 1)
-	y := r.subscriber(lasting("y"), "a", 1)
+	x := r.subscriber(lasting("x"), "a", 1)
+	r.subscriber(lasting("y"), "a", 1)
 	r.fill("a", "fits", "missed")
 	w := r.worker("$queue/DLQ", 2)
 	events := w.committed()
-	if wantBodies(t, events, "missed", "missed"); events[0].Message.ID == events[1].Message.ID {
-		t.Fatal("both have one id")
+	if wantBodies(t, events, "missed", "missed"); events[0].Message.ID != events[1].Message.ID {
+		t.Fatal("one has lost its message's id")
 	}
-	w.do(answering(door.OpAck, events[0]), leaving)
-	wantBodies(t, y.drain(), "fits")
+	w.do(answering(door.OpAck, events[1]), leaving)
+	wantBodies(t, x.drain(), "fits")
 	if result, err := r.operator().Replay(t.Context(), manage.Selection{}); err != nil || result.Replayed != 1 || result.Remaining != 0 {
 		t.Fatalf("%+v, %v", result, err)
 	}
-	wantBodies(t, y.drain(), "missed")
+	wantBodies(t, x.drain(), "missed")
 }
 
 func TestFailuresAndTheirDelayOutlastARestart(t *testing.T) {

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -68,5 +69,32 @@ func TestATransactionDiscardsNoMoreThanItsSendsWouldOneByOne(t *testing.T) {
 	}
 	if p.do(committing); r.rowOf("queue.q").Discarded != 100 {
 		t.Errorf("%+v", r.rowOf("queue.q"))
+	}
+}
+
+func TestOfOverlappingFiltersTheOneThatKeepsAMessageTakesIt(t *testing.T) {
+	for _, c := range []struct{ wide, narrow, charged string }{
+		{"discard_old", "reject_new", "session.s.a,b"},
+		{"reject_new", "discard_old", "session.s.a,~23"},
+		{"reject_new", "reject_new", "session.s.a,b"},
+	} {
+		r := newRig(t, fmt.Sprintf("topics: [{topic: a, max_messages_behavior: %s}, {topic: a/b, max_messages_behavior: %s}]", c.wide, c.narrow))
+		r.subscriber(lasting("s"), "a/#", 1).do(subscribeTo("a/b", 1), subscribeTo("a/b/#", 0), leaving)
+		if r.fill("a/b", "x"); r.rowOf(c.charged).Buffered != 1 {
+			t.Errorf("%+v does not hold it", c)
+		}
+	}
+}
+
+func TestSubscribingAgainGetsAroundNoLimit(t *testing.T) {
+	r := newRig(t, "topics: [{topic: a, max_messages: 3}]")
+	s := r.subscriber(lasting("s"), "a", 1)
+	for range 3 {
+		r.fill("a", numerals(3)...)
+		s.do(door.Request{Op: door.OpUnsubscribe, Subscriptions: []door.Subscription{{Filter: "a"}}}, subscribeTo("a", 1))
+	}
+	r.flush()
+	if r.restart(); r.rowOf("session.s.a").Buffered != 3 || len(r.letters()) != 6 {
+		t.Errorf("%+v", r.rowOf("session.s.a"))
 	}
 }

@@ -148,7 +148,7 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 	event.Message, f.loaded, f.sent = e.view(&f.item, f.message()), nil, true
 	if !k.inSession() && f.tag != door.Tag(f.record.Serial) {
 		event.Message = event.Message.Clone()
-		event.Message.ID.Serial = message.Serial(f.tag)
+		event.Message.Properties.Alias = message.Serial(f.tag)
 	}
 	resent := f.level == 2 && f.attempts > 1 && !k.backlog.Shared
 	expired := !resent && message.Expired(e.expiresMs(&f.item), e.nowMs)

@@ -96,6 +96,7 @@ func (e *Engine) planUnheard(d *draft, from *origin, p *sendPlan) error {
 	switch rule := p.route.settings.NoSubscribers; {
 	case from.again:
 		err = errStillUnheard
+	case p.message.Retain && len(p.message.Body) == 0: // it is for the retained value, and may clear that
 	case rule == "refuse", rule == "dead_letter" && p.strict():
 		err = errNoSubscribers
 	case rule == "dead_letter":

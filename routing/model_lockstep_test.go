@@ -340,5 +340,5 @@ func tagOf(delivery door.Event) door.Tag {
 	if delivery.PacketID != 0 {
 		return door.Tag(delivery.PacketID)
 	}
-	return door.Tag(delivery.Message.ID.Serial)
+	return workerTag(delivery)
 }

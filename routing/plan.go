@@ -100,6 +100,8 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	m := p.message
 	if p.route, err = e.route(m.Topic); err != nil {
 		return err
+	} else if !e.hasStore() && p.route.toQueue && !topic.IsTemporary(m.Topic) {
+		return errNeedsStore("a queue")
 	} else if err = e.checkLevel(m.Level); err != nil {
 		return err
 	}

@@ -200,7 +200,7 @@ func (e *Engine) matchStored(b *backlog, ref entry.Ref) (best *subscription) {
 		return nil
 	}
 	for _, s := range b.subscriptions {
-		if s.shared == nil && topic.Matches(s.Filter, m.Topic) && (best == nil || s.QoS > best.QoS || s.QoS == best.QoS && s.slot < best.slot) {
+		if s.shared == nil && topic.Matches(s.Filter, m.Topic) && (best == nil || s.outranks(best)) {
 			best = s
 		}
 	}

@@ -62,9 +62,17 @@ func selecting(text string) func(*door.Consume) {
 	}
 }
 
+// workerTag returns what a connection without a session acknowledges a delivery by.
+func workerTag(delivery door.Event) door.Tag {
+	if p := delivery.Message.Properties; p != nil && p.Alias != 0 {
+		return door.Tag(p.Alias)
+	}
+	return door.Tag(delivery.Message.ID.Serial)
+}
+
 // answering returns a worker's answer to a delivery.
 func answering(op door.Op, delivery door.Event) door.Request {
-	return door.Request{Op: op, Consumer: delivery.Consumer, Tag: door.Tag(delivery.Message.ID.Serial)}
+	return door.Request{Op: op, Consumer: delivery.Consumer, Tag: workerTag(delivery)}
 }
 
 // work acknowledges a worker's deliveries until no more come, and returns them.

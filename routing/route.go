@@ -1,7 +1,9 @@
 package routing
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"pontoon/internal/door"
 	"pontoon/internal/selector"
@@ -33,7 +35,7 @@ type target struct {
 
 // grant sums up a backlog's matching subscriptions.
 type grant struct {
-	// notes has the one with the highest QoS, and the identifiers of all. It is nil if none matches.
+	// notes has the one that outranks the others, and the identifiers of all. It is nil if none matches.
 	notes             *notes
 	merged            bool // the notes are its own
 	retainAsPublished bool
@@ -48,9 +50,28 @@ func (g *grant) add(s *subscription) {
 	if !g.merged {
 		g.notes, g.merged = &notes{via: g.notes.via, subscriptionIDs: slices.Clone(g.notes.subscriptionIDs)}, true
 	}
-	if g.notes.subscriptionIDs = append(g.notes.subscriptionIDs, s.notes.subscriptionIDs...); s.QoS > g.notes.via.QoS {
+	if g.notes.subscriptionIDs = append(g.notes.subscriptionIDs, s.notes.subscriptionIDs...); s.outranks(g.notes.via) {
 		g.notes.via = s
 	}
+}
+
+// outranks says which of two matching filters of a session a copy counts against: the one with the
+// higher QoS, then one that promises to keep it, and then the narrower.
+func (s *subscription) outranks(other *subscription) bool {
+	switch {
+	case s.backlog.Shared:
+		return false
+	case s.QoS != other.QoS:
+		return s.QoS > other.QoS
+	case s.settings.discardsOld != other.settings.discardsOld:
+		return other.settings.discardsOld
+	}
+	return cmp.Or(narrowness(s.Filter)-narrowness(other.Filter), strings.Compare(other.Filter, s.Filter)) > 0
+}
+
+// narrowness counts a filter's literal levels, and of two with as many is lower for one with #.
+func narrowness(filter string) int {
+	return 2*(strings.Count(filter, "/")-strings.Count(filter, "+")) - 3*strings.Count(filter, "#")
 }
 
 func (t *target) grantFor(own bool, subject *selector.Subject) (g grant) {

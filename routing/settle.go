@@ -102,6 +102,7 @@ func (e *Engine) answer(f *flight, op door.Op) {
 	it.packetID = 0 // the exchange is over
 	switch op {
 	case door.OpNack:
+		k.conn.revoke(f.tag)
 		e.redeliver(b, it, true)
 	case door.OpReject:
 		e.giveUp(b, it, deadletter.Rejected, "")

@@ -87,7 +87,7 @@ func (c *connection) serve(r *door.Request, sinceMs int64) (err error) {
 		outcome = e.releaseInbound(c.session, r.PacketID)
 	case door.OpAck, door.OpReceived, door.OpComplete, door.OpNack, door.OpReject, door.OpUnfit:
 		if t != nil {
-			outcome, freed = c.stageAnswer(t, r)
+			outcome, freed, err = c.stageAnswer(t, r)
 		} else {
 			outcome, freed = c.settle(r)
 		}

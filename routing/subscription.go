@@ -134,9 +134,14 @@ func (e *Engine) addSubscription(b *backlog, wanted door.Subscription, slot entr
 		}
 		return old
 	}
-	s := e.newSubscription(b, wanted)
-	if s.id, s.slot = e.subscriptionID(b, s.Filter), slot; b.Session && slot == 0 {
-		s.slot = b.lastSlot + 1
+	s := b.former[wanted.Filter]
+	if delete(b.former, wanted.Filter); s != nil {
+		s.setOptions(wanted) // with its count, so that subscribing again gets around no limit
+	} else {
+		s = e.newSubscription(b, wanted)
+		if s.id, s.slot = e.subscriptionID(b, s.Filter), slot; b.Session && slot == 0 {
+			s.slot = b.lastSlot + 1
+		}
 	}
 	b.lastSlot = max(b.lastSlot, s.slot)
 	if b.subscriptions == nil {
@@ -194,4 +199,10 @@ func (e *Engine) unsubscribe(s *subscription) {
 		e.write().Unsubscribe(entry.Unsubscribe{Backlog: b.ID, Filter: s.Filter})
 	}
 	e.removeSubscription(s)
+	if b := s.backlog; s.buffered > 0 {
+		if b.former == nil {
+			b.former = map[string]*subscription{}
+		}
+		b.former[s.Filter] = s
+	}
 }

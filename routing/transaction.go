@@ -5,8 +5,15 @@ import (
 	"pontoon/internal/message"
 )
 
-// plannedPerMs paces a commit that waits for room, so that planning it takes a few percent of the time.
-const plannedPerMs = 100
+const (
+	// plannedPerMs paces a commit that waits for room, so that planning it takes a few percent of the time.
+	plannedPerMs = 100
+	// maxRevoked bounds a connection's list of deliveries that were taken back, which then starts afresh.
+	maxRevoked = 4096
+)
+
+var errRevoked = door.Refuse(door.Invalid,
+	"the transaction acknowledges a message that a NACK, ABORT or UNSUBSCRIBE has given back; acknowledge it when it comes again")
 
 // transaction gathers what a client wants done all at once. Nothing of it is stored before its
 // commit, which is one hold of the lock and so one commit of the journal.
@@ -22,6 +29,7 @@ type transaction struct {
 type heldAck struct {
 	*asideItem
 	backlog *backlog
+	tag     door.Tag
 	number  uint64 // of its flight
 }
 
@@ -63,21 +71,34 @@ func (c *connection) stageSend(t *transaction, m *message.Message) error {
 	return nil
 }
 
-// stageAnswer is settle within a transaction.
-func (c *connection) stageAnswer(t *transaction, r *door.Request) (*door.Outcome, *consumer) {
+// revoke remembers that a delivery is no longer the connection's to acknowledge.
+func (c *connection) revoke(tag door.Tag) {
+	if c.session != nil || c.ended {
+		return
+	} else if c.revoked == nil || len(c.revoked) >= maxRevoked {
+		c.revoked = map[door.Tag]struct{}{}
+	}
+	c.revoked[tag] = struct{}{}
+}
+
+// stageAnswer is settle within a transaction. To ignore an acknowledgement that comes too late would
+// commit the rest of the transaction without it.
+func (c *connection) stageAnswer(t *transaction, r *door.Request) (*door.Outcome, *consumer, error) {
 	f := c.findFlight(r.Consumer, r.Tag)
-	if f == nil || f.staged {
-		return outcomeMissing, nil
+	if _, revoked := c.revoked[r.Tag]; f == nil && revoked && r.Op == door.OpAck {
+		return nil, nil, errRevoked
+	} else if f == nil || f.staged {
+		return outcomeMissing, nil, nil
 	}
 	k := f.consumer
 	for covered := range f.covers() {
 		if r.Op == door.OpAck {
-			t.acks = append(t.acks, heldAck{k.backlog.setAside(k.land(covered), true), k.backlog, covered.number})
+			t.acks = append(t.acks, heldAck{k.backlog.setAside(k.land(covered), true), k.backlog, covered.tag, covered.number})
 		} else {
 			covered.staged, t.nacks = true, append(t.nacks, heldNack{covered, r.Op})
 		}
 	}
-	return outcomeDone, k
+	return outcomeDone, k, nil
 }
 
 // commitTransaction does all of a transaction, or none. An error ends the connection, unless it is
@@ -147,6 +168,7 @@ func (c *connection) closeTransaction(id door.TransactionID, aborted bool) {
 	}
 	for _, ack := range t.acks {
 		if it, held := e.takeAside(ack.backlog, ack.asideItem); held && aborted {
+			c.revoke(ack.tag)
 			e.redeliver(ack.backlog, it, true)
 		} else if held {
 			e.putBack(ack.backlog, it)

@@ -76,3 +76,22 @@ func TestALostConnectionCountsAgainstItsOldestMessageEvenInATransaction(t *testi
 	wantLetters(t, r, "poison redelivery-limit")
 	wantBodies(t, r.worker("$queue/q", 1).work(), "behind")
 }
+
+func TestATransactionCannotAcknowledgeAMessageThatWasTakenBack(t *testing.T) {
+	for name, giveBack := range map[string]func(door.Event) []door.Request{
+		"NACK": func(m door.Event) []door.Request { return []door.Request{answering(door.OpNack, m)} },
+		"ABORT": func(m door.Event) []door.Request {
+			return []door.Request{beginning, inTransaction(answering(door.OpAck, m)), aborting}
+		},
+		"UNSUBSCRIBE": func(door.Event) []door.Request { return []door.Request{{Op: door.OpCancel, Consumer: 1}} },
+	} {
+		r := newRig(t, "")
+		r.fill("$queue/q", "x")
+		w := r.worker("$queue/q", 1)
+		m := w.committed()[0]
+		w.do(append(giveBack(m), beginning, inTransaction(answering(door.OpAck, m)), inTransaction(publishing("$queue/out", "y", qos.AtLeastOnce)), committing)...)
+		if events := w.committed(); !errors.Is(events[0].Outcome.Err, errRevoked) || r.shared["$queue/out"] != nil {
+			t.Errorf("after %s: %+v", name, events[0].Outcome)
+		}
+	}
+}

@@ -67,7 +67,9 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 	e.countEntry(b, it, sign)
 	via, size := it.notes.via, sign*int64(it.record.Size)
 	via.buffered += sign
-	via.bufferedBytes += size
+	if via.bufferedBytes += size; via.buffered == 0 && b.former != nil && b.former[via.Filter] == via {
+		delete(b.former, via.Filter)
+	}
 	via.highWater = max(via.highWater, via.buffered)
 	if it.is(flagTransient) {
 		b.transients += sign

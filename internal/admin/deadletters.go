@@ -41,9 +41,7 @@ func (s Selection) parse() (parsed manage.Selection, err error) {
 	if s.Topic == "" {
 		return parsed, nil
 	}
-	if parsed.Topic, err = neutralName(s.Topic); err == nil && topic.IsQueue(parsed.Topic) {
-		err = topic.CheckName(parsed.Topic)
-	} else if err == nil {
+	if parsed.Topic, err = neutralName(s.Topic); err == nil {
 		err = topic.CheckFilter(parsed.Topic)
 	}
 	if err != nil {

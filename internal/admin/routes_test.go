@@ -103,7 +103,7 @@ func TestBadRequestNeverReachesTheEngine(t *testing.T) {
 		{`POST /dead-letters/purge {"reason":"sad"}`, 400, `"sad"`},
 		{`POST /dead-letters/purge {"topic":"/topic/"}`, 400, "no name"},
 		{`POST /dead-letters/purge {"topic":"a/#/b"}`, 400, "last level"},
-		{`POST /dead-letters/purge {"topic":"/queue/#"}`, 400, "wildcards"},
+		{`POST /dead-letters/purge {"topic":"/queue/a#"}`, 400, "wildcards"},
 		{"POST /explain {}", 400, `"topic"`},
 		{"POST /explain {\"topic\":\"\xff\"}", 400, "UTF-8"},
 		{`POST /explain {"topic":"a","qos":3}`, 400, "qos 3"},

@@ -41,6 +41,9 @@ type Properties struct {
 	Added []Property
 	// DelayMs is how long the sender wants the message held back. It is not stored.
 	DelayMs int64
+	// Alias is the serial that a delivery is acknowledged by, if its consumer already holds the message.
+	// It is not stored.
+	Alias Serial
 }
 
 // The names in Properties.Added that hold a name, which a STOMP dialect writes in its own way.

@@ -95,7 +95,14 @@ func (c *client) endBrowsing(out *socket.Output, consumer door.ConsumerID) {
 
 func (c *client) deliver(out *socket.Output, event *door.Event) {
 	s, m := c.subscriptionOf(event.Consumer), event.Message
-	b := c.startMessage(out.Bytes, s, m.ID)
+	ack := m.ID
+	if m.Properties != nil && m.Properties.Alias != 0 {
+		if ack.Serial = m.Properties.Alias; c.version != frame.V12 {
+			m = m.Clone()
+			m.ID = ack // before 1.2 there is no other header to acknowledge by
+		}
+	}
+	b := c.startMessage(out.Bytes, s, ack)
 	b = strconv.AppendBool(append(b, "persistent:"...), event.QoS > 0 && m.Level.Persistent())
 	b = strconv.AppendBool(append(b, "\nredelivered:"...), event.Attempt > 1)
 	if event.Attempt > 1 {
