@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pontoon/internal/message"
 	"pontoon/internal/topic"
 	"pontoon/routing/internal/records"
 )
@@ -42,10 +43,7 @@ func (c *crowd) census() (items []censusItem) {
 			}
 		}
 	}
-	messages, err := c.finishReading(c.beginReading(wanted))
-	if err != nil {
-		c.Fatalf("%v", err)
-	}
+	messages := c.messagesOf(wanted)
 	for i := range items {
 		it := &items[i]
 		id := it.notes.via.id
@@ -57,6 +55,14 @@ func (c *crowd) census() (items []censusItem) {
 		}
 	}
 	return items
+}
+
+func (c *crowd) messagesOf(wanted []*records.Record) []*message.Message {
+	messages, err := c.finishReading(c.beginReading(wanted))
+	if err != nil {
+		c.Fatalf("%v", err)
+	}
+	return messages
 }
 
 // doom excuses the copies that a destination holds as it is deleted, which nothing counts.
@@ -137,6 +143,11 @@ func (c *crowd) audit(exact bool) {
 			c.Fatalf("%v is there twice: %v, and %v", it.copy, first, it)
 		} else if it.copy != nil {
 			held[it.copy] = it
+		}
+	}
+	for _, chore := range c.chores { // which may have all that is left of a group that the restart has ended
+		for _, m := range c.messagesOf(chore.records) {
+			c.messages[nameOf(m)].seen = true
 		}
 	}
 	c.resolveDoubts()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"pontoon/internal/door"
 	"pontoon/internal/selector"
@@ -15,15 +16,16 @@ import (
 type crowdClient struct {
 	name       string
 	session    bool
-	generation int // of its session
+	direct     bool // its transactions are on Direct transport
+	generation int  // of its session
 	link       *crowdLink
 	sent       []*ledgerMessage // with a dedup-id, so that it may send them again
 	idle       int              // moves for which it does nothing
 }
 
-// crowdSources are what an app consumes from. The ledger follows all but the last three.
+// crowdSources are what an app consumes from. The ledger follows all but the last four.
 var crowdSources = []string{
-	"$queue/work", "$queue/solo", "$share/g/t/+", "t/0", "$queue/DLQ", "$queue/errors", "audit", "$share/h/v", "temporary", "t/#",
+	"$queue/work", "$queue/solo", "$share/g/t/+", "t/0", "$queue/DLQ", "$queue/errors", "audit", "$share/h/v", "temporary", "t/#", "v",
 }
 
 var redOnly, _ = selector.Parse("colour = 'red'", selector.Limits{})
@@ -32,7 +34,7 @@ func (c *crowd) move(client *crowdClient) {
 	link, n := client.link, c.random.IntN(1000)
 	switch {
 	case link == nil || n < 3 && client.session && !c.finishing:
-		c.connect(client)
+		c.connect(client, client.name == "brief" && c.random.IntN(3) == 0)
 	case c.finishing:
 		for link.read(); len(link.unanswered) > 0; {
 			link.answer()
@@ -58,14 +60,14 @@ func (c *crowd) move(client *crowdClient) {
 	}
 }
 
-func (c *crowd) connect(client *crowdClient) {
+func (c *crowd) connect(client *crowdClient, cleanStart bool) {
 	c.serial++
 	link := &crowdLink{crowd: c, client: client, token: fmt.Sprint(c.serial)}
 	hello := door.Hello{ClientID: client.name, Token: link.token, StopOnRefusal: !client.session, MaxDirectBytes: 4000}
 	if client.session {
-		hello.Token, hello.Session = "", &door.Session{Window: 1 + c.random.IntN(8), ExpirySeconds: 1e6}
+		hello.Token, hello.Session = "", &door.Session{Window: 1 + c.random.IntN(8), ExpirySeconds: 1e6, CleanStart: cleanStart}
 		if link.consumers = []*crowdConsumer{{Consume: door.Consume{Window: hello.Session.Window}}}; client.name == "brief" {
-			hello.Session.ExpirySeconds, hello.Session.CleanStart = oneOf[uint32](c.random, 0, 0, 1), c.random.IntN(3) == 0
+			hello.Session.ExpirySeconds = oneOf[uint32](c.random, 0, 0, 1)
 		}
 	}
 	var err error
@@ -79,7 +81,7 @@ func (c *crowd) connect(client *crowdClient) {
 		link.changeSubscriptions()
 		link.changeSubscriptions()
 	} else if !client.session {
-		for _, source := range crowdSources[:len(crowdSources)-2] {
+		for _, source := range crowdSources[:len(crowdSources)-3] {
 			link.consume(source)
 		}
 	}
@@ -140,7 +142,7 @@ func (l *crowdLink) consume(source string) {
 		k.Durable, k.Selector = &door.DurableName{ClientID: "d", Name: "d"}, redOnly
 	case source == "audit":
 		k.Durable = &door.DurableName{ClientID: "audit", Name: "d"}
-	case source == "t/#":
+	case source == "t/#" || source == "v":
 		k.QoS = uint8(n % 2)
 	case k.Exclusive || l.crowd.finishing:
 	case n < 2:
@@ -191,6 +193,9 @@ func (l *crowdLink) publish() {
 	name := oneOf(c.random, "t/0", "t/0", "t/1", "t/1", "$queue/work", "$queue/work", "v", temporaryQueue(oneOf(c.random, c.links...).token))
 	m := c.newMessage(client, name, oneOf(c.random, qos.NonPersistent, qos.AtLeastOnce, qos.ExactlyOnce, qos.ExactlyOnce))
 	if l.open != nil && c.random.IntN(4) > 0 {
+		if client.direct && !strings.HasPrefix(name, "t/") {
+			m.level = qos.Direct // so that only the transaction holds it back
+		}
 		l.open.sends = append(l.open.sends, m)
 		l.ask(door.Request{Op: door.OpPublish, Transaction: 1, Message: m.real()}, new(change))
 		return
@@ -257,5 +262,7 @@ func (l *crowdLink) answer() {
 		l.unanswered[j] = nil
 	}
 	l.unanswered = slices.DeleteFunc(l.unanswered, func(d *crowdDelivery) bool { return d == nil })
-	l.ask(request, own)
+	if l.ask(request, own); request.Op == door.OpReject && d.QoS == 2 && l.client.name != "s" && c.random.IntN(8) == 0 {
+		c.connect(l.client, true) // before the message can have reached an error topic
+	}
 }

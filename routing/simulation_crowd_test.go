@@ -73,7 +73,7 @@ func newCrowd(t testing.TB, seed uint64) *crowd {
 	})
 	c.clients = []*crowdClient{{name: "s", session: true}, {name: "lasting", session: true}, {name: "brief", session: true}}
 	for i := range 4 {
-		c.clients = append(c.clients, &crowdClient{name: fmt.Sprint("app", i)})
+		c.clients = append(c.clients, &crowdClient{name: fmt.Sprint("app", i), direct: i < 2})
 	}
 	c.duringCommit = func() {
 		for range c.random.IntN(4) {
@@ -132,7 +132,7 @@ func (c *crowd) advance() {
 	atRisk := c.atRisk
 	c.atRisk = false
 	switch n := c.random.IntN(1000); {
-	case atRisk && n < 80:
+	case atRisk && n < 150:
 		c.readAll()
 		c.crash()
 	case n < 2:
