@@ -206,3 +206,14 @@ func TestATemporaryQueueTakesRoomOnlyWhileItIsInUse(t *testing.T) {
 		t.Errorf("the queues are %v", r.listed.Keys())
 	}
 }
+
+func TestWhatAFormerMemberHeldGoesToTheOthersWhenItsConnectionEnds(t *testing.T) {
+	r := newRig(t, "")
+	s := r.subscriber(passing("s"), "$queue/q", 1)
+	r.fill("$queue/q", "x")
+	s.do(door.Request{Op: door.OpUnsubscribe, Subscriptions: []door.Subscription{{Filter: "$queue/q"}}})
+	w := r.worker("$queue/q", 1)
+	wantBodies(t, w.committed())
+	s.do(leaving)
+	wantBodies(t, w.committed(), "x")
+}
