@@ -28,13 +28,14 @@ func (e *Engine) later(wanted []*records.Record, do func([]*message.Message)) {
 		e.records.Hold(record)
 	}
 	e.chores = append(e.chores, chore{wanted, do})
+	e.hasChores.Store(true)
 }
 
 func (e *Engine) doChores() error {
-	batch, read := e.nextChores()
-	if len(batch) == 0 {
+	if !e.hasChores.Load() {
 		return nil
 	}
+	batch, read := e.nextChores()
 	messages, err := e.finishReading(read)
 	if err != nil {
 		return err
@@ -66,6 +67,7 @@ func (e *Engine) nextChores() (batch []chore, read reading) {
 			bytes += int(record.Size)
 		}
 	}
+	e.hasChores.Store(len(e.chores) > 0)
 	return batch, e.beginReading(wanted)
 }
 
@@ -78,8 +80,9 @@ type reading struct {
 
 // beginReading keeps compaction from dropping the records' positions until finishReading.
 func (e *Engine) beginReading(wanted []*records.Record) (r reading) {
-	for _, record := range wanted {
-		r.messages, r.refs = append(r.messages, record.Message), append(r.refs, record.Ref)
+	r.messages, r.refs = make([]*message.Message, len(wanted)), make([]entry.Ref, len(wanted))
+	for i, record := range wanted {
+		r.messages[i], r.refs[i] = record.Message, record.Ref
 		if record.Message == nil && r.reads == nil {
 			r.reads = e.commits.coldReads
 			r.reads.Add(1)

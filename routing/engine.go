@@ -9,6 +9,7 @@ package routing
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -57,6 +58,8 @@ type Engine struct {
 	logs    logs
 	// work tells Run that there is something to commit or to do, or that the engine has failed.
 	work chan struct{}
+	// hasChores spares each commit a wait for the lock.
+	hasChores atomic.Bool
 
 	mu    sync.Mutex
 	nowMs int64 // read once per lock
