@@ -151,7 +151,10 @@ func (e *Engine) restoreItems(b *backlog, saved *entry.BacklogState, known recor
 		bySlot[0] = b.sharing.main
 	}
 	var last *notes
-	for _, stated := range sortedValues(saved.Items) {
+	for saved.Items.Len() > 0 {
+		// The saved state shrinks as the engine's grows, so that memory never holds both whole.
+		first, _ := saved.Items.Remove(saved.Items.Seek(0).Key())
+		stated := &first
 		it := savedItem(stated)
 		via := e.restoreVia(b, stated, bySlot)
 		if stated.History != nil {

@@ -14,6 +14,7 @@ import (
 
 	"pontoon/bridge"
 	"pontoon/configs"
+	"pontoon/internal/collector"
 	"pontoon/internal/logging"
 )
 
@@ -47,6 +48,7 @@ func serve(source *configs.Source) error {
 	if err != nil {
 		return err
 	}
+	collector.Pace()
 	hangUp := make(chan os.Signal, 1)
 	signal.Notify(hangUp, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not take the gateway with it

@@ -67,6 +67,9 @@ type Item struct {
 	History         *History // nil if it has none
 }
 
+// Key implements sorted.Keyed.
+func (e Item) Key() uint64 { return uint64(e.Place) }
+
 // History is what sets an item apart from one that has simply been published.
 type History struct {
 	Failures    uint32 // the deliveries that count against redelivery_limit

@@ -5,6 +5,7 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
+	"pontoon/routing/internal/sorted"
 )
 
 // State is what a run of entries adds up to.
@@ -23,7 +24,7 @@ type BacklogState struct {
 	// entries that mention it.
 	Backlog       Backlog
 	Subscriptions map[string]Subscribe
-	Items         map[Place]*Item
+	Items         sorted.List[Item]
 	Inbound       map[door.PacketID]struct{}
 }
 
@@ -54,7 +55,7 @@ func (s *State) Resolve(start, end journal.Position) error {
 		if b.Backlog.ID == 0 {
 			return fmt.Errorf("%w: no entry describes backlog %d", journal.ErrDamaged, id)
 		}
-		for _, item := range b.Items {
+		for item := range b.Items.From(0) {
 			resolve(&item.Ref)
 		}
 	}
@@ -67,7 +68,7 @@ func (s *State) Resolve(start, end journal.Position) error {
 func (s *State) backlog(id BacklogID) *BacklogState {
 	b := s.Backlogs[id]
 	if b == nil {
-		b = &BacklogState{Subscriptions: map[string]Subscribe{}, Items: map[Place]*Item{}, Inbound: map[door.PacketID]struct{}{}}
+		b = &BacklogState{Subscriptions: map[string]Subscribe{}, Inbound: map[door.PacketID]struct{}{}}
 		s.Backlogs[id] = b
 		s.Counters.LastBacklog = max(s.Counters.LastBacklog, id)
 	}
@@ -78,13 +79,18 @@ func (s *State) backlog(id BacklogID) *BacklogState {
 func (s *State) Apply(entry any) {
 	switch e := entry.(type) {
 	case Item:
-		s.backlog(e.Backlog).Items[e.Place] = &e
+		items := &s.backlog(e.Backlog).Items
+		if stated := items.Get(e.Key()); stated != nil {
+			*stated = e
+		} else {
+			items.Insert(e)
+		}
 	case Progress:
-		if item := s.backlog(e.Backlog).Items[e.Place]; item != nil {
+		if item := s.backlog(e.Backlog).Items.Get(uint64(e.Place)); item != nil {
 			item.Progress = e
 		}
 	case Settle:
-		delete(s.backlog(e.Backlog).Items, e.Place)
+		s.backlog(e.Backlog).Items.Remove(uint64(e.Place))
 	case Backlog:
 		s.backlog(e.ID).Backlog = e
 	case Drop:
