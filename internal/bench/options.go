@@ -1,0 +1,109 @@
+// Package bench puts a load on any MQTT or STOMP server, and checks what comes back.
+//
+// Each publisher and its subscribers form a flow, whose ledger follows every message. Connections
+// read, write and take their flow's lock a batch at a time, and allocate nothing for a message.
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"pontoon/internal/mqtt/packet"
+)
+
+const (
+	// stampBytes start each body: its sequence number, and when it was to be sent.
+	stampBytes     = 16
+	maxBodyBytes   = 128 << 20
+	maxLead        = 1_000_000
+	maxRate        = 1_000_000_000
+	maxConnections = 50_000
+	// packetIDs is how many identifiers MQTT has. STOMP receipts use the same numbers.
+	packetIDs = 65535
+
+	defaultPatience = 10 * time.Second
+)
+
+// Options describe a load.
+type Options struct {
+	// SubscribeURL is PublishURL if empty.
+	PublishURL, SubscribeURL string
+	// QoS 0 is Direct. On STOMP, 1 and 2 are Guaranteed and persistent.
+	QoS uint8
+	// Subscribers are for each publisher.
+	Publishers, Subscribers int
+	BodyBytes               int
+	// Window bounds a publisher's unacknowledged messages, and Lead its undelivered ones.
+	Window, Lead int
+	// Rate is the messages a second of all publishers together. Zero is as many as the server takes.
+	Rate        int
+	Duration    time.Duration
+	MQTTVersion string
+	// Separator joins the levels of a STOMP topic.
+	Separator string
+	// Queue gives each publisher a queue, for which its subscribers compete.
+	Queue bool
+
+	// patience bounds every wait for the server.
+	patience time.Duration
+}
+
+var mqttVersions = map[string]packet.Version{"3.1.1": packet.V311, "5": packet.V5}
+
+func (o *Options) check() error {
+	for _, limit := range []struct {
+		flag             string
+		value, low, high int
+	}{
+		{"qos", int(o.QoS), 0, 2},
+		{"publishers", o.Publishers, 1, maxConnections},
+		{"subscribers", o.Subscribers, 1, maxConnections},
+		{"size", o.BodyBytes, stampBytes, maxBodyBytes},
+		{"window", o.Window, 1, packetIDs},
+		{"lead", o.Lead, 1, maxLead},
+		{"rate", o.Rate, 0, maxRate},
+	} {
+		if limit.value < limit.low || limit.value > limit.high {
+			return fmt.Errorf("--%s must be from %d to %d, not %d", limit.flag, limit.low, limit.high, limit.value)
+		}
+	}
+	switch {
+	case o.Subscribers+1 > maxConnections/o.Publishers:
+		return fmt.Errorf("--publishers and --subscribers ask for more than %d connections", maxConnections)
+	case o.Duration <= 0:
+		return errors.New("--duration must be more than 0")
+	case mqttVersions[o.MQTTVersion] == 0:
+		return fmt.Errorf("--mqtt-version must be 3.1.1 or 5, not %q", o.MQTTVersion)
+	case o.Separator == "":
+		return errors.New("--separator must not be empty")
+	}
+	return nil
+}
+
+// server is where to connect, and as whom.
+type server struct {
+	stomp       bool
+	address     string
+	virtualHost string
+	user        *url.Userinfo
+}
+
+// parseServer does not quote a bad URL, which may hold a password.
+func parseServer(text string) (server, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "mqtt" && u.Scheme != "stomp" || u.Hostname() == "" {
+		return server{}, errors.New("the URL must be like mqtt://127.0.0.1:1883 or stomp://user:password@127.0.0.1:61613")
+	}
+	s := server{stomp: u.Scheme == "stomp", virtualHost: cmp.Or(strings.TrimPrefix(u.Path, "/"), "/"), user: u.User}
+	port := "1883"
+	if s.stomp {
+		port = "61613"
+	}
+	s.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+	return s, nil
+}
