@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -10,6 +11,8 @@ import (
 	"sync"
 	"testing"
 )
+
+var opsKills = flag.Int("kills", 6, "how often each run under load kills the gateway")
 
 const (
 	opsLoadBodyBytes = 2000
@@ -203,16 +206,21 @@ func (l *opsLedger) readSTOMP(c *stompClient) {
 func TestKillUnderLoadLosesNothingAndKeepsOrder(t *testing.T) {
 	t.Parallel()
 	// Each run passes more than 5 MB, so the small store takes it only by compacting all the while.
-	for seed, maxSize := range []string{"auto", "2MiB", "2MiB"} {
+	for seed, maxSize := range []string{"auto", "4MiB", "4MiB"} {
 		t.Run(fmt.Sprintf("seed %d, max_size %s", seed, maxSize), func(t *testing.T) {
 			t.Parallel()
-			opsKillUnderLoad(startGateway(t, "store: {max_size: "+maxSize+"}"), uint64(seed))
+			g := startGateway(t, "log: {level: debug}\nstore: {max_size: "+maxSize+"}"+opsRingQueue)
+			old := opsLeaveOldMessages(g)
+			opsKillUnderLoad(g, uint64(seed), old)
+			t.Logf("%d kills, at least %d of them during compaction; %d compactions finished", *opsKills, old.interrupted, old.compactions)
+			if maxSize != "auto" && old.compactions == 0 {
+				t.Error("the store was never compacted")
+			}
 		})
 	}
 }
 
-func opsKillUnderLoad(g *gateway, seed uint64) {
-	const kills = 6
+func opsKillUnderLoad(g *gateway, seed uint64, old *opsOldMessages) {
 	l := &opsLedger{t: g.t, sent: map[string]int{}, got: map[string]map[string]int{"mqtt": {}, "stomp": {}}}
 	l.changed = sync.NewCond(&l.mu)
 	names := []string{"qos1", "qos2", "stomp"}
@@ -222,6 +230,7 @@ func opsKillUnderLoad(g *gateway, seed uint64) {
 	}
 	mqttLeaveSubscribed(g.t, g, mqttLasting(mqtt5, "device"), "load/#", 2)
 	opsApp(g, "load/#")
+	ring := opsFillRing(g, l, rand.New(rand.NewPCG(seed, 4)))
 	g.crash()
 
 	var clients sync.WaitGroup
@@ -237,6 +246,7 @@ func opsKillUnderLoad(g *gateway, seed uint64) {
 		before, more := maps.Clone(l.sent), 120+random.IntN(100)
 		device, app := mqttResume(g.t, g, "device"), opsApp(g, "load/#")
 		qos1, qos2, sender := mqttResume(g.t, g, "qos1"), mqttResume(g.t, g, "qos2"), stompConnect(g.t, g, "client-id:sender")
+		worker, turned := opsRingWorker(g), ring.head
 		if !device.connack.present || round > 0 && !qos2.connack.present {
 			g.t.Fatal("a session was lost")
 		}
@@ -245,17 +255,23 @@ func opsKillUnderLoad(g *gateway, seed uint64) {
 		clients.Go(func() { publishers["qos1"].overMQTT(qos1, 1) })
 		clients.Go(func() { publishers["qos2"].overMQTT(qos2, 2) })
 		clients.Go(func() { publishers["stomp"].overSTOMP(sender) })
+		clients.Go(func() { ring.turn(worker) })
 		l.await("every publisher has made progress", func() bool {
-			return !slices.ContainsFunc(names, func(name string) bool { return l.sent[name] < before[name]+more })
+			return ring.head > turned+opsRingBatch && !slices.ContainsFunc(names, func(name string) bool { return l.sent[name] < before[name]+more })
 		})
-		if round == kills {
+		if round == *opsKills {
 			break
 		}
 		kill()
+		old.noteKill()
 		g.start()
 	}
 	l.update(func() { l.paused = true })
 	l.await("both subscribers have every message", func() bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return l.lead(name) > 0 })
 	})
+	kill()
+	g.start()
+	ring.drain(g)
+	old.receive()
 }
