@@ -9,10 +9,12 @@ import (
 )
 
 const (
-	// maxStepBytes is about the most that compaction adds to one commit.
-	maxStepBytes = 512 << 10
+	// usualStepBytes is about what compaction adds to one commit.
+	usualStepBytes = 512 << 10
 	// maxIdleBytes is how much may be dead, or unreplayed, before a large store acts on it.
 	maxIdleBytes = 64 << 20
+	// leadCommits is about how many commits pass between deciding on a round and its first purge.
+	leadCommits = 4
 	// considerEveryMs keeps a busy engine from weighing a round after every commit.
 	considerEveryMs = 100
 )
@@ -32,6 +34,8 @@ type compaction struct {
 	moves      []move // copies that await their commit
 
 	ownBytes int64 // all that compaction has written
+	// clientBytes is what others wrote between its last two pieces of work, and clientTotal is all until then.
+	clientBytes, clientTotal int64
 	// rotatedAt is garbageBytes when the whole journal was last rewritten, if it has been.
 	rotatedAt  int64
 	hasRotated bool
@@ -55,7 +59,12 @@ type move struct {
 
 func (e *Engine) segmentBytes() int64 { return min(max(e.options.MaxStoreBytes/128, 1<<10), 4<<20) }
 
-func (e *Engine) stepBytes() int64 { return min(maxStepBytes, e.options.MaxStoreBytes/64) }
+// stepBytes grows with what clients add to each commit, or they could fill the store before a round
+// had freed anything.
+func (e *Engine) stepBytes() int64 {
+	maxBytes := e.options.MaxStoreBytes
+	return max(min(usualStepBytes, maxBytes/64), min(2*e.compaction.clientBytes, maxBytes/16, maxUncommittedBytes))
+}
 
 // compact does the next piece of a round. All that the piece before it wrote is committed.
 func (e *Engine) compact() (err error) {
@@ -80,9 +89,11 @@ func (e *Engine) compact() (err error) {
 func (e *Engine) compacting(work func()) {
 	e.lock()
 	defer e.unlock()
-	before := e.written()
+	c, before := &e.compaction, e.written()
+	total := int64(before) - c.ownBytes
+	c.clientBytes, c.clientTotal = total-c.clientTotal, total
 	work()
-	e.compaction.ownBytes += int64(e.written() - before)
+	c.ownBytes += int64(e.written() - before)
 }
 
 func (e *Engine) considerCompaction() {
@@ -114,12 +125,12 @@ func (e *Engine) planRound() (cutoff journal.Position, due bool) {
 		return cutoff, true
 	}
 
-	// A round that pays less is due once half of the room that live state leaves is dead, or when it
-	// would let a refused message in.
+	// A round that pays less is due once half of the room that live state leaves is dead, counting the
+	// commits that it takes to free anything, or when it would let a refused message in.
 	neededBytes := e.records.LiveBytes + stateBytes
 	deadBytes, roomBytes := e.storeBytes()-neededBytes, e.publishLimitBytes()-neededBytes
 	wouldAdmit := e.refusedBytes > 0 && e.refusedBytes <= roomBytes
-	if e.refusedBytes = 0; deadBytes >= neededBytes/16 && (wouldAdmit || deadBytes >= roomBytes/2) {
+	if e.refusedBytes = 0; deadBytes >= neededBytes/16 && (wouldAdmit || deadBytes+leadCommits*c.clientBytes >= roomBytes/2) {
 		if gain >= stateBytes+maxBytes/32 {
 			return cutoff, true
 		}

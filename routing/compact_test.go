@@ -3,6 +3,7 @@ package routing
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -219,5 +220,28 @@ func TestVerifyFindsAMessageThatIsGone(t *testing.T) {
 	}
 	if err := Verify(log); !errors.Is(err, journal.ErrDamaged) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLargeCommitsDoNotOutrunCompaction(t *testing.T) {
+	r := newRig(t, "")
+	r.storeBytes = 2 << 20
+	r.restart()
+	body := strings.Repeat("x", 2000)
+	r.fill("$queue/old", slices.Repeat([]string{body}, 150)...)
+	w, p := r.worker("$queue/q", 1000), r.attach(passing("p"))
+	for commit := range 200 {
+		for range 60 {
+			p.do(publishing("$queue/q", body, qos.AtLeastOnce))
+		}
+		if err := r.step(); err != nil {
+			t.Fatal(err)
+		}
+		for _, event := range w.ready() {
+			w.do(answering(door.OpAck, event))
+		}
+		if strings.Contains(answers(p.ready()), "refused") {
+			t.Fatalf("commit %d finds the store full, with %d live bytes", commit, r.records.LiveBytes)
+		}
 	}
 }

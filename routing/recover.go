@@ -41,7 +41,7 @@ func (e *Engine) recover() error {
 	start, replayFrom, end := log.Bounds()
 	e.incarnation, e.counters, e.nextSerial = log.Incarnation(), state.Counters, state.Counters.SerialLimit
 	e.records = records.NewIndex(start, e.segmentBytes())
-	e.compaction = compaction{start: start, replayFrom: replayFrom}
+	e.compaction = compaction{start: start, replayFrom: replayFrom, clientTotal: int64(end)}
 	e.commits = commits{
 		gathering: entry.Writer{At: end + journal.CommitOverhead, Written: end},
 		committed: end,
