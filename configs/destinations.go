@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pontoon/configs/internal/schema"
+	"pontoon/convert"
 	"pontoon/internal/topic"
 )
 
@@ -58,14 +59,10 @@ func parseErrorDestination(text string) (string, error) {
 }
 
 func formatErrorDestination(neutral string) string {
-	switch name, isQueue := queueName(neutral); {
-	case neutral == "":
+	if neutral == "" {
 		return noDestination
-	case isQueue:
-		return writtenQueue + name
-	default:
-		return writtenTopic + neutral
 	}
+	return convert.Standard.Destination(neutral)
 }
 
 // parseDestinationFilter returns the neutral form of a filter of queues or of topics.

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"pontoon/convert"
 	"pontoon/internal/door"
 	"pontoon/internal/topic"
 )
@@ -31,12 +32,12 @@ func (c *connection) checkTerms(wanted door.Subscription) error {
 		return wanted.Refusal
 	case topic.IsTemporary(wanted.Filter) && !c.ownsTemporary(wanted.Filter):
 		return door.Refuse(door.BadTopic, "only the connection that named a temporary destination can subscribe to it")
-	case topic.IsQueue(wanted.Filter) && !topic.IsTemporary(wanted.Filter) && !c.engine.hasStore():
-		return errNeedsStore("a queue")
-	case wanted.NoLocal && isSharedName(wanted.Filter):
+	}
+	err := c.engine.checkQueueStore(wanted.Filter)
+	if err == nil && wanted.NoLocal && isSharedName(wanted.Filter) {
 		return door.Refuse(door.Invalid, "no-local has no meaning on a queue or a shared group")
 	}
-	return nil
+	return err
 }
 
 // admitSubscription reports why a connection that has so many subscriptions cannot have another.
@@ -54,7 +55,7 @@ func (e *Engine) admitNew(wanted door.Subscription, durable bool) error {
 	switch {
 	case shared != nil && (shared.durable() || !durable):
 		return e.lacksLastRoom(durable)
-	case topic.IsQueue(filter) && isSharedName(filter):
+	case convert.HoldsMessages(filter):
 		return e.admitQueue(filter, 0)
 	case shared != nil && !e.storeHasRoom(shared.bytes):
 		return errStoreFull

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -39,7 +40,7 @@ type candidate struct {
 func newCursor(s *selector.Selector) *cursor { return &cursor{selector: s, last: math.MaxUint64} }
 
 func (c *cursor) find(place entry.Place) (int, bool) {
-	return slices.BinarySearchFunc(c.candidates, place, func(x candidate, place entry.Place) int { return int(int64(x.place - place)) })
+	return slices.BinarySearchFunc(c.candidates, place, func(x candidate, place entry.Place) int { return cmp.Compare(x.place, place) })
 }
 
 // reconsider notes an item that has come back, or come late, behind the cursor.
@@ -143,16 +144,16 @@ func (e *Engine) search(k *consumer) {
 	c.searching = true
 	e.later(batch, func(messages []*message.Message) {
 		c.searching = false
-		e.sift(k, c, places, messages)
+		e.sift(k, places, messages)
 	})
 }
 
 // sift tests candidates whose messages are at hand, and lets the consumer go on.
-func (e *Engine) sift(k *consumer, c *cursor, places []entry.Place, messages []*message.Message) {
+func (e *Engine) sift(k *consumer, places []entry.Place, messages []*message.Message) {
 	if k.left {
 		return
 	}
-	unwanted := map[entry.Place]bool{}
+	c, unwanted := k.cursor, map[entry.Place]bool{}
 	for i, place := range places {
 		it := k.backlog.waiting.Get(uint64(place))
 		if at, found := c.find(place); found && it != nil && e.selects(c.selector, it, messages[i]) {

@@ -141,7 +141,7 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 	} else if l.Subscription == "" {
 		return e.publishAgain(m.Clone())
 	}
-	if l.Queue != "" && e.shared[l.Queue] == nil && !topic.IsTemporary(l.Queue) && e.admitQueue(l.Queue, 0) == nil {
+	if isLastingQueue(l.Queue) && e.shared[l.Queue] == nil && e.admitQueue(l.Queue, 0) == nil {
 		e.createShared(e.newShared(l.Queue)) // it may have been idle while the letter waited
 	}
 	s, found := e.listed.Get(l.Subscription)

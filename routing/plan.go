@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"pontoon/convert"
 	"pontoon/deadletter"
 	"pontoon/internal/door"
 	"pontoon/internal/message"
@@ -100,8 +101,8 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	m := p.message
 	if p.route, err = e.route(m.Topic); err != nil {
 		return err
-	} else if !e.hasStore() && p.route.toQueue && !topic.IsTemporary(m.Topic) {
-		return errNeedsStore("a queue")
+	} else if err = e.checkQueueStore(m.Topic); err != nil {
+		return err
 	} else if err = e.checkLevel(m.Level); err != nil {
 		return err
 	}
@@ -136,7 +137,7 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 // planQueue returns the target of a queue that a publish would create. A reply to a client that has
 // gone creates none, and so matches no subscription.
 func (e *Engine) planQueue(d *draft, r *route) ([]target, error) {
-	if topic.IsTemporary(r.topic) && (isTemporaryTopic(r.topic) || e.tokens[ownerOf(r.topic)] == nil) {
+	if topic.IsTemporary(r.topic) && (!convert.HoldsMessages(r.topic) || e.tokens[ownerOf(r.topic)] == nil) {
 		return nil, nil
 	}
 	b := d.queues[r.topic]
@@ -190,5 +191,5 @@ func (e *Engine) planCopy(d *draft, from *origin, p *sendPlan, t *target) (refus
 
 // lasts is durable, also for a queue that is only planned.
 func (b *backlog) lasts() bool {
-	return b.durable() || b.isQueue() && !topic.IsTemporary(b.Name.Filter)
+	return b.durable() || b.Shared && isLastingQueue(b.Name.Filter)
 }

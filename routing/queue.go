@@ -17,7 +17,7 @@ func (e *Engine) openQueue(b *backlog) {
 		e.fileSubscription(collector)
 		b.sharing.collectors = append(b.sharing.collectors, collector)
 	}
-	if b.sharing.counted = !declared; !declared {
+	if !declared {
 		e.usage.queues++
 	}
 	if name == e.deadLetterName() {
@@ -39,7 +39,7 @@ func (e *Engine) closeQueue(b *backlog) {
 	for _, collector := range b.sharing.collectors {
 		e.unfileSubscription(collector)
 	}
-	if b.sharing.counted {
+	if _, declared := e.declared.queues[b.Name.Filter]; !declared {
 		e.usage.queues--
 	}
 	if owner := b.sharing.owner; owner != nil {
@@ -68,10 +68,11 @@ func (e *Engine) endWhenIdle(b *backlog) {
 
 // admitQueue reports why a queue that does not exist cannot be created, beside so many planned ones.
 func (e *Engine) admitQueue(name string, planned int) error {
+	if err := e.checkQueueStore(name); err != nil {
+		return err
+	}
 	temporary := topic.IsTemporary(name)
 	switch _, declared := e.declared.queues[name]; {
-	case !temporary && !e.hasStore():
-		return errNeedsStore("a queue")
 	case declared:
 	case temporary && len(e.tokens[ownerOf(name)].temporaries)+planned >= e.options.Config.Limits.MaxSubscriptions:
 		return door.Refuse(door.Full, "a connection has at most %d temporary queues (limits.max_subscriptions)", e.options.Config.Limits.MaxSubscriptions)
@@ -89,9 +90,15 @@ func ownerOf(name string) string {
 	return token
 }
 
-// isTemporaryTopic tells the one kind of name under $queue/ that has subscriptions, as a topic has.
-func isTemporaryTopic(name string) bool {
-	return topic.IsTemporary(name) && strings.HasPrefix(name[len(topic.TemporaryPrefix)+len(ownerOf(name)):], topic.TemporaryTopic)
+// isLastingQueue reports whether a name is that of a queue that is stored, as all but temporary ones are.
+func isLastingQueue(name string) bool { return topic.IsQueue(name) && !topic.IsTemporary(name) }
+
+// checkQueueStore returns the refusal of a lasting queue on a gateway that has no store.
+func (e *Engine) checkQueueStore(name string) error {
+	if !e.hasStore() && isLastingQueue(name) {
+		return errNeedsStore("a queue")
+	}
+	return nil
 }
 
 // ownsTemporary reports whether a name is that of one of the connection's temporary destinations.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pontoon/convert"
 	"pontoon/internal/door"
 	"pontoon/internal/label"
 	"pontoon/internal/selector"
@@ -33,7 +34,6 @@ type sharing struct {
 	letters map[string]int // by source, in the dead-letter queue alone
 
 	usedAtMs int64
-	counted  bool // against limits.max_queues
 }
 
 // wants is what the members of a group ask for, taken together.
@@ -88,7 +88,7 @@ func (s *sharing) reconsider(place entry.Place) {
 
 // isSharedName reports whether a filter names a queue or a group, which have members.
 func isSharedName(filter string) bool {
-	return topic.IsShared(filter) || topic.IsQueue(filter) && !isTemporaryTopic(filter)
+	return topic.IsShared(filter) || convert.HoldsMessages(filter)
 }
 
 // newShared returns a queue or group that nothing knows of yet.
@@ -108,7 +108,7 @@ func (e *Engine) newShared(name string) *backlog {
 
 // createShared opens a new queue or group. A queue is durable, unless it is a temporary one.
 func (e *Engine) createShared(b *backlog) {
-	if b.isQueue() && !topic.IsTemporary(b.Name.Filter) {
+	if isLastingQueue(b.Name.Filter) {
 		e.makeDurable(b)
 		e.write().Backlog(b.Backlog)
 	}

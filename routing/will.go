@@ -5,7 +5,6 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/message"
-	"pontoon/internal/topic"
 	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/timers"
 )
@@ -22,7 +21,7 @@ func (e *Engine) admitWill(m *message.Message) error {
 	switch err := cmp.Or(e.checkLevel(m.Level), checkTopic(m.Topic), e.lacksLastRoom(false)); {
 	case err != nil:
 		return err
-	case topic.IsQueue(m.Topic) && !topic.IsTemporary(m.Topic) && e.shared[m.Topic] == nil:
+	case isLastingQueue(m.Topic) && e.shared[m.Topic] == nil:
 		return e.admitQueue(m.Topic, 0)
 	case !m.Retain:
 		return nil
