@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
+	"pontoon/internal/sorted"
 	"pontoon/internal/topic"
-	"pontoon/routing/internal/entry"
-	"pontoon/routing/internal/sorted"
 	"pontoon/routing/internal/timers"
 )
 

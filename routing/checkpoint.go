@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"pontoon/internal/entry"
 	"pontoon/internal/journal"
-	"pontoon/routing/internal/entry"
 )
 
 // checkpoint is a cursor over all durable state, which is stated again piece by piece while

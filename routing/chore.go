@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"sync"
 
+	"pontoon/internal/entry"
 	"pontoon/internal/message"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

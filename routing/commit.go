@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/journal"
-	"pontoon/routing/internal/entry"
 )
 
 const (

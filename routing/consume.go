@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"pontoon/internal/door"
-	"pontoon/routing/internal/entry"
+	"pontoon/internal/entry"
 )
 
 var errSubscriptionTaken = door.Refuse(door.TakenOver, "another connection has taken over or deleted a durable subscription of this one")

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/message"
 	"pontoon/internal/selector"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

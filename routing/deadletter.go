@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"pontoon/deadletter"
+	"pontoon/internal/entry"
 	"pontoon/internal/message"
 	"pontoon/internal/topic"
 	"pontoon/qos"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"pontoon/configs"
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/selector"
 	"pontoon/internal/topic"
-	"pontoon/routing/internal/entry"
 )
 
 // declared is what the configuration says must exist. Whatever deletes one of these only empties it.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"pontoon/routing/internal/entry"
+	"pontoon/internal/entry"
 )
 
 const (

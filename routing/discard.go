@@ -1,6 +1,6 @@
 package routing
 
-import "pontoon/routing/internal/entry"
+import "pontoon/internal/entry"
 
 // discardShare is the part of a full backlog that discard_old drops at once: one in twenty.
 const discardShare = 20

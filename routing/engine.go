@@ -17,9 +17,9 @@ import (
 
 	"pontoon/configs"
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 	"pontoon/routing/internal/timers"
 	"pontoon/routing/internal/topicmap"

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"pontoon/deadletter"
+	"pontoon/internal/entry"
 	"pontoon/internal/message"
 	"pontoon/internal/topic"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

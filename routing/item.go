@@ -2,7 +2,7 @@ package routing
 
 import (
 	"pontoon/internal/door"
-	"pontoon/routing/internal/entry"
+	"pontoon/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

@@ -2,7 +2,7 @@ package routing
 
 import (
 	"pontoon/deadletter"
-	"pontoon/routing/internal/entry"
+	"pontoon/internal/entry"
 )
 
 // lend sends an item of a queue or group at QoS 2 to a durable session. It moves to the session's

@@ -7,9 +7,9 @@ import (
 
 	"pontoon/convert"
 	"pontoon/deadletter"
+	"pontoon/internal/entry"
 	"pontoon/internal/logging"
 	"pontoon/internal/message"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strconv"
 
+	"pontoon/internal/entry"
 	"pontoon/internal/journal"
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

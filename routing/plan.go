@@ -4,11 +4,11 @@ import (
 	"pontoon/convert"
 	"pontoon/deadletter"
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/message"
 	"pontoon/internal/selector"
 	"pontoon/internal/topic"
 	"pontoon/qos"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"sync"
 
+	"pontoon/internal/entry"
 	"pontoon/internal/journal"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

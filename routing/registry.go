@@ -1,6 +1,6 @@
 package routing
 
-import "pontoon/routing/internal/entry"
+import "pontoon/internal/entry"
 
 // makeDurable gives a backlog its id. The caller writes its entry.
 func (e *Engine) makeDurable(b *backlog) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/journal"
 	"pontoon/internal/topic"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 )
 

@@ -2,9 +2,9 @@ package routing
 
 import (
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/message"
 	"pontoon/qos"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/records"
 	"pontoon/routing/internal/timers"
 )

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"pontoon/internal/door"
-	"pontoon/routing/internal/entry"
+	"pontoon/internal/entry"
 )
 
 var errSessionTaken = door.Refuse(door.TakenOver, "another connection has taken over the client id")

@@ -7,10 +7,10 @@ import (
 
 	"pontoon/convert"
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/label"
 	"pontoon/internal/selector"
 	"pontoon/internal/topic"
-	"pontoon/routing/internal/entry"
 )
 
 // sharing is what a queue or a shared group has beyond other backlogs.

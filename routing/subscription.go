@@ -7,10 +7,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/label"
 	"pontoon/internal/selector"
 	"pontoon/qos"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/trie"
 )
 

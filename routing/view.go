@@ -6,9 +6,9 @@ import (
 	"strconv"
 
 	"pontoon/convert"
+	"pontoon/internal/entry"
 	"pontoon/internal/message"
 	"pontoon/internal/topic"
-	"pontoon/routing/internal/entry"
 )
 
 // queueName returns the queue in which an item waits, or from which it is lent, if there is one.

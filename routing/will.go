@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"pontoon/internal/door"
+	"pontoon/internal/entry"
 	"pontoon/internal/message"
-	"pontoon/routing/internal/entry"
 	"pontoon/routing/internal/timers"
 )
 

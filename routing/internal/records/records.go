@@ -5,9 +5,9 @@ package records
 import (
 	"slices"
 
+	"pontoon/internal/entry"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
-	"pontoon/routing/internal/entry"
 )
 
 // messageOverheadBytes is about what a message in memory costs beyond its size.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"pontoon/internal/entry"
 	"pontoon/internal/journal"
-	"pontoon/routing/internal/entry"
 )
 
 func TestMovingLeavesExactlyTheOthersBehind(t *testing.T) {

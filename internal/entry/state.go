@@ -5,7 +5,7 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
-	"pontoon/routing/internal/sorted"
+	"pontoon/internal/sorted"
 )
 
 // State is what a run of entries adds up to.
