@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -24,6 +25,8 @@ func TestBench(t *testing.T) {
 		{"mqtt", "mqtt", "--qos 2 --rate 1000", 1},
 		{"stomp", "stomp", "--qos 0 --size 16", 1},
 		{"mqtt", "stomp", "--queue --subscribers 2", 1},
+		{"mqtt", "stomp", "--properties 3 --topics 50 --wildcards 120", 1},
+		{"stomp", "mqtt", "--properties 3 --topics 50 --wildcards 10001", 1},
 	} {
 		t.Run(test.from+" to "+test.to+" "+test.flags, func(t *testing.T) {
 			args := []string{"bench", opsURL(g, test.from), opsURL(g, test.to), "--json", "--publishers", "2", "--duration", "200ms"}
@@ -36,9 +39,25 @@ func TestBench(t *testing.T) {
 			leftNothing(t)
 		})
 	}
+	for _, protocol := range []string{"mqtt", "stomp"} {
+		t.Run("sessions over "+protocol, func(t *testing.T) {
+			opsRun(t, opsPontoon("bench", opsURL(g, protocol), "--sessions", "20", "--pid", strconv.Itoa(g.Process.Pid)), 0,
+				" 20 (", "KiB for each connection")
+			leftNothing(t)
+		})
+	}
+	t.Run("properties reach a subscriber", func(t *testing.T) {
+		watcher := stompConnect(t, g).subscribe("all", "/topic/pontoon-bench/#")
+		for _, protocol := range []string{"mqtt", "stomp"} {
+			opsRun(t, opsPontoon("bench", opsURL(g, protocol), "--properties", "2", "--publishers", "1", "--rate", "1", "--duration", "900ms"), 0)
+			watcher.expect("MESSAGE").has(t, "property1:value-0000000001", "property2", "content-type:application/octet-stream",
+				"correlation-id:0123456789abcdef")
+		}
+		watcher.call("UNSUBSCRIBE", "", "id:all")
+	})
 	t.Run("interrupted", func(t *testing.T) {
 		bench := spawn(t, opsPontoon("bench", opsURL(g, "mqtt"), opsURL(g, "stomp"), "--rate", "100", "--duration", "1h"))
-		bench.awaitOutput(t, " delivered\n")
+		bench.awaitOutput(t, " delivered, p99 ")
 		opsCheck(t, bench.Process.Signal(os.Interrupt))
 		opsExits(t, bench, 0, "out of order:")
 		leftNothing(t)
@@ -46,5 +65,6 @@ func TestBench(t *testing.T) {
 	t.Run("bad arguments", func(t *testing.T) {
 		opsRun(t, opsPontoon("bench"), 1, "usage: pontoon bench PUBLISH_URL [SUBSCRIBE_URL]")
 		opsRun(t, opsPontoon("bench", opsURL(g, "mqtt"), "--size", "15"), 1, "--size must be from 16")
+		opsRun(t, opsPontoon("bench", opsURL(g, "mqtt"), "--sessions", "5", "--rate", "9"), 1, "--rate does not go with it")
 	})
 }

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"pontoon/internal/mqtt/packet"
-	"pontoon/internal/topic"
 )
 
 // dialers is how many connections are made, or subscriptions removed, at once.
@@ -24,31 +22,47 @@ type client struct {
 	flow int
 }
 
+func (r *run) clientID(number int) string { return fmt.Sprintf("bench%sc%d", r.id, number) }
+
 func (r *run) protocol(c client, durable bool) protocol {
-	levels := []string{"pontoon-bench", r.id, strconv.Itoa(c.flow)}
-	mqttName, stompName := strings.Join(levels, "/"), "/topic/"+strings.Join(levels, r.Separator)
-	if queue := strings.Join(levels, "-"); r.Queue {
-		mqttName, stompName = topic.QueuePrefix+queue, "/queue/"+queue
-	}
+	names, filter := r.spelling(c.server), r.flowLevels(c.flow, "+")
 	if c.server.stomp {
-		return &stomp{server: c.server, clientID: c.id, destination: stompName, guaranteed: r.QoS > 0, durable: durable,
-			prefetch: min(r.Lead, packetIDs)}
+		return &stomp{server: c.server, clientID: c.id, names: names, destination: names.spell(filter), guaranteed: r.QoS > 0,
+			durable: durable, prefetch: min(r.Lead, packetIDs)}
 	}
 	return &mqtt{encoder: packet.Encoder{Version: mqttVersions[r.MQTTVersion], MaxBytes: packet.MaxBytes},
-		clientID: c.id, topic: mqttName, user: c.server.user, qos: r.QoS, durable: durable}
+		clientID: c.id, names: names, filter: names.spell(filter), user: c.server.user, qos: r.QoS, durable: durable}
+}
+
+// publisher returns the protocol of a client, ready to publish.
+func (r *run) publisher(c client) protocol {
+	topics := make([]levels, r.Topics)
+	for i := range topics {
+		topics[i] = r.flowLevels(c.flow, strconv.Itoa(i))
+	}
+	var headers [][2]string
+	for i := range r.Properties {
+		headers = append(headers, [2]string{fmt.Sprintf("property%d", i), fmt.Sprintf("value-%010d", i)})
+	}
+	p := r.protocol(c, false)
+	p.prepare(outline{topics, headers, r.BodyBytes})
+	return p
 }
 
 // connect makes every connection and subscription.
 func (r *run) connect(ctx context.Context, publishAt, subscribeAt server) error {
 	perFlow := r.Subscribers + 1
+	if err := r.subscribeDecoys(ctx, subscribeAt); err != nil {
+		return err
+	}
 	return inParallel(r.Publishers*perFlow, func(i int) (err error) {
 		f, subscriber := r.flows[i/perFlow], i%perFlow
-		c := client{subscribeAt, fmt.Sprintf("bench%sc%d", r.id, i), f.index}
+		c := client{subscribeAt, r.clientID(i), f.index}
 		if subscriber < r.Subscribers {
 			f.subscribers[subscriber], err = r.subscribe(ctx, c)
 		} else {
 			c.server = publishAt
-			f.publisher, err = dial(ctx, c.server, r.protocol(c, false), r.Options)
+			f.publisher, err = dial(ctx, c.server, r.publisher(c), r.Options)
 		}
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -49,13 +50,28 @@ type event struct {
 type protocol interface {
 	connect() []byte
 	subscribe() []byte
+	// watch asks for Direct subscriptions to further filters, with one confirmation for all.
+	watch(filters []levels) []byte
 	disconnect() []byte
-	// publish appends a message.
+	// prepare encodes what it can of the messages, once, before the first publish.
+	prepare(outline)
+	// publish appends a message, for the next topic in turn.
 	publish(dst []byte, id uint16, body []byte) []byte
 	// decode fills e from the start of data, and returns the bytes used, or 0 if it needs more.
 	decode(data []byte, e *event) (int, error)
 	// terms returns what the server asked for as it accepted the connection.
 	terms() terms
+}
+
+// A message that has headers also has these.
+const contentType, correlation = "application/octet-stream", "0123456789abcdef"
+
+// outline is what a publisher's messages have in common.
+type outline struct {
+	topics []levels
+	// headers are names and values.
+	headers   [][2]string
+	bodyBytes int
 }
 
 type terms struct {
@@ -75,6 +91,10 @@ type connection struct {
 	event         event
 	// leaving is set once nothing may follow the client's DISCONNECT.
 	leaving atomic.Bool
+	// closed ends the pinger.
+	closed    context.Context
+	setClosed context.CancelFunc
+	pinger    sync.WaitGroup
 }
 
 // dial returns a connection that the server has accepted.
@@ -85,14 +105,25 @@ func dial(ctx context.Context, s server, p protocol, o *Options) (*connection, e
 	}
 	c := &connection{protocol: p, socket: socket, patience: o.patience, input: make([]byte, 0, 4<<10),
 		maxInputBytes: o.BodyBytes + overheadBytes}
+	c.closed, c.setClosed = context.WithCancel(context.Background())
 	if err := c.call(ctx, p.connect()); err != nil {
 		c.close()
 		return nil, err
 	}
+	// It pings from now on, since the other connections of a run can take minutes to make.
+	c.pinger.Go(c.keepAlive)
 	return c, nil
 }
 
-func (c *connection) close() { _ = c.socket.Close() } // all that matters has been confirmed, or has failed
+func (c *connection) close() {
+	c.hangUp()
+	c.pinger.Wait()
+}
+
+func (c *connection) hangUp() {
+	c.setClosed()
+	_ = c.socket.Close() // all that matters has been confirmed, or has failed
+}
 
 func (c *connection) explain(err error) error {
 	switch {
@@ -150,7 +181,7 @@ func (c *connection) read(handle func(*event)) error {
 
 // call sends a request, and skips all events up to its confirmation. The end of ctx closes the connection.
 func (c *connection) call(ctx context.Context, request []byte) error {
-	defer context.AfterFunc(ctx, c.close)()
+	defer context.AfterFunc(ctx, c.hangUp)()
 	// If the socket is broken, its next use says so.
 	_ = c.socket.SetReadDeadline(time.Now().Add(c.patience))
 	defer func() { _ = c.socket.SetReadDeadline(time.Time{}) }()
@@ -169,10 +200,10 @@ func (c *connection) leave() {
 	_ = c.write(c.disconnect())
 }
 
-// keepAlive pings until ctx ends.
-func (c *connection) keepAlive(ctx context.Context) {
+// keepAlive pings until the connection is closed.
+func (c *connection) keepAlive() {
 	t := c.terms()
-	for t.ping != nil && sleep(ctx, t.pingInterval) {
+	for t.ping != nil && sleep(c.closed, t.pingInterval) {
 		if c.leaving.Load() || c.write(t.ping) != nil {
 			return // the reader reports a broken connection
 		}

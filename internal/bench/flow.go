@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -22,11 +23,14 @@ type flow struct {
 	start       time.Time
 	publisher   *connection
 	subscribers []*connection
+	// filler follows the stamp in every body. Each flow has its own, so that a misrouted message shows.
+	filler []byte
 	// moved wakes the publisher when it may have room again.
 	moved chan struct{}
 
-	mu      sync.Mutex
-	ledger  *ledger
+	mu     sync.Mutex
+	ledger *ledger
+	// latency is of the deliveries since the run last took it.
 	latency histogram
 	// lastNews is the time of the last answer or first delivery.
 	lastNews time.Duration
@@ -34,7 +38,9 @@ type flow struct {
 }
 
 func newFlow(o *Options, index int) *flow {
-	return &flow{Options: o, index: index, subscribers: make([]*connection, o.Subscribers), moved: make(chan struct{}, 1),
+	word := fmt.Appendf(nil, "%d abcdefghijklmnopqrstuvwxyz ", index)
+	filler := bytes.Repeat(word, o.BodyBytes/len(word)+1)[:o.BodyBytes-stampBytes]
+	return &flow{Options: o, index: index, filler: filler, subscribers: make([]*connection, o.Subscribers), moved: make(chan struct{}, 1),
 		ledger: newLedger(max(minHorizon, 2*o.Lead), o.Subscribers, o.QoS == 0, o.Queue)}
 }
 
@@ -69,10 +75,7 @@ func (f *flow) reserve(wanted, window int, probe bool) int {
 // publish sends batches until ctx ends.
 func (f *flow) publish(ctx context.Context) error {
 	window, perBatch := min(f.Window, f.publisher.terms().window), max(batchBytes/f.BodyBytes, 1)
-	body := make([]byte, f.BodyBytes)
-	for i := range body {
-		body[i] = 'a' + byte(i%26)
-	}
+	body := append(make([]byte, stampBytes, f.BodyBytes), f.filler...)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var batch []byte
@@ -196,7 +199,7 @@ func (f *flow) receive(subscriber int) (err error) {
 		switch {
 		case e.kind != delivered:
 			left = left || e.kind == confirmed
-		case len(e.data) != f.BodyBytes:
+		case len(e.data) != f.BodyBytes || !bytes.Equal(e.data[stampBytes:], f.filler):
 			foreign = true
 		default:
 			if len(batch) == 0 {

@@ -12,6 +12,8 @@ const precisionBits = 7
 // histogram counts durations in a fixed space.
 type histogram struct {
 	buckets [(64 - precisionBits) << precisionBits]uint64
+	// end is one past the last bucket in use.
+	end     int
 	count   uint64
 	longest time.Duration
 }
@@ -19,19 +21,23 @@ type histogram struct {
 func (h *histogram) add(d time.Duration) {
 	d = max(d, 0)
 	shift := max(bits.Len64(uint64(d))-precisionBits-1, 0)
-	h.buckets[shift<<precisionBits+int(d>>shift)]++
+	bucket := shift<<precisionBits + int(d>>shift)
+	h.buckets[bucket]++
+	h.end = max(h.end, bucket+1)
 	h.count++
 	h.longest = max(h.longest, d)
 }
 
-func (h *histogram) merge(other *histogram) {
-	for i, count := range &other.buckets {
+// take moves all of other's counts to h.
+func (h *histogram) take(other *histogram) {
+	for i, count := range other.buckets[:other.end] {
 		if count > 0 { // pages that are never written take no memory
 			h.buckets[i] += count
+			other.buckets[i] = 0
 		}
 	}
-	h.count += other.count
-	h.longest = max(h.longest, other.longest)
+	h.end, h.count, h.longest = max(h.end, other.end), h.count+other.count, max(h.longest, other.longest)
+	other.end, other.count, other.longest = 0, 0, 0
 }
 
 // quantile returns a duration that the given share of all do not exceed, or 0 if there are none.

@@ -17,7 +17,7 @@ func TestQuantilesAreJustAboveThoseOfASortedList(t *testing.T) {
 			all[i] = time.Duration(random.Int64() >> random.IntN(64))
 			halves[i%2].add(all[i])
 		}
-		halves[0].merge(&halves[1])
+		halves[0].take(&halves[1])
 		slices.Sort(all)
 		for _, share := range []float64{0.001, 0.5, 0.9, 0.99, 1} {
 			got, want := halves[0].quantile(share), all[int(math.Ceil(share*float64(len(all))))-1]

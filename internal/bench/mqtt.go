@@ -14,21 +14,33 @@ const (
 	keepAliveSeconds = 60
 	// sessionExpirySeconds rids an MQTT 5 server of the sessions of a run that was killed.
 	sessionExpirySeconds = 600
+	// unacceptableVersion is how a server of MQTT 3.1.1 answers a later CONNECT (MQTT-3.1.2-2).
+	unacceptableVersion = 0x01
 )
 
-var errNotMQTT = errors.New("the server does not speak MQTT, or not this version of it")
+var (
+	errNotMQTT  = errors.New("the server does not speak MQTT, or not this version of it")
+	errOnlyV311 = errors.New("the server does not speak MQTT 5; add --mqtt-version 3.1.1")
+)
 
 // mqtt is the client's side of MQTT 3.1.1 and 5. Package packet decodes only what clients send.
 type mqtt struct {
-	encoder         packet.Encoder
-	clientID, topic string
-	user            *url.Userinfo
-	qos             uint8
-	durable         bool
+	encoder          packet.Encoder
+	clientID, filter string
+	names            spelling
+	user             *url.Userinfo
+	qos              uint8
+	durable          bool
 
 	connected bool
 	agreed    terms
 	reason    []byte
+	// granted is the least QoS that the next SUBACK may give.
+	granted uint8
+
+	topics     []string
+	turn       int
+	properties packet.Block
 }
 
 func (m *mqtt) v5() bool { return m.encoder.Version == packet.V5 }
@@ -61,20 +73,50 @@ func (m *mqtt) connect() []byte {
 	return control(packet.TypeConnect, 0, append(body, payload...))
 }
 
-func (m *mqtt) subscribe() []byte {
+func (m *mqtt) subscribe() []byte { return m.subscribeTo(m.qos, m.filter) }
+
+func (m *mqtt) watch(filters []levels) []byte {
+	var spelled []string
+	for _, filter := range filters {
+		spelled = append(spelled, m.names.spell(filter))
+	}
+	return m.subscribeTo(0, spelled...)
+}
+
+func (m *mqtt) subscribeTo(qos uint8, filters ...string) []byte {
+	m.granted = qos
 	body := []byte{0, 1} // the packet identifier
 	if m.v5() {
 		body = append(body, 0) // no properties
 	}
-	return control(packet.TypeSubscribe, 0x02, append(appendText(body, m.topic), m.qos))
+	for _, filter := range filters {
+		body = append(appendText(body, filter), qos)
+	}
+	return control(packet.TypeSubscribe, 0x02, body)
 }
 
 func (m *mqtt) disconnect() []byte { return control(packet.TypeDisconnect, 0, nil) }
 
 func (m *mqtt) terms() terms { return m.agreed }
 
+func (m *mqtt) prepare(o outline) {
+	for _, name := range o.topics {
+		m.topics = append(m.topics, m.names.spell(name))
+	}
+	if len(o.headers) > 0 {
+		m.properties = m.properties.Text(packet.ContentType, contentType).Text(packet.CorrelationData, correlation)
+	}
+	for _, header := range o.headers {
+		m.properties = m.properties.User(header[0], header[1])
+	}
+}
+
 func (m *mqtt) publish(dst []byte, id uint16, body []byte) []byte {
-	return append(m.encoder.Publish(dst, &packet.Delivery{Topic: m.topic, QoS: m.qos, ID: id, PayloadBytes: len(body)}), body...)
+	dst = m.encoder.Publish(dst, &packet.Delivery{Topic: m.topics[m.turn], QoS: m.qos, ID: id, Properties: m.properties, PayloadBytes: len(body)})
+	if m.turn++; m.turn == len(m.topics) {
+		m.turn = 0
+	}
+	return append(dst, body...)
 }
 
 func (m *mqtt) decode(data []byte, e *event) (int, error) {
@@ -155,7 +197,9 @@ func (m *mqtt) outcome(r *fields) (code byte, p properties) {
 func (m *mqtt) connack(r *fields) error {
 	r.byte() // Session Present
 	code, p := m.outcome(r)
-	if code != 0 {
+	if code == unacceptableVersion && m.v5() {
+		return errOnlyV311
+	} else if code != 0 {
 		return fmt.Errorf("%w the connection with %s", errRefused, appendReason(nil, code, p.reason))
 	}
 	m.connected = true
@@ -175,10 +219,12 @@ func (m *mqtt) suback(r *fields) error {
 	if m.v5() {
 		p = r.properties()
 	}
-	if code := r.byte(); packet.Code(code).Failed() {
-		return fmt.Errorf("%w the subscription to %s with %s", errRefused, m.topic, appendReason(nil, code, p.reason))
-	} else if code < m.qos {
-		return fmt.Errorf("the server grants only QoS %d; use --qos %[1]d", code)
+	for _, code := range r.take(max(len(r.rest), 1)) {
+		if packet.Code(code).Failed() {
+			return fmt.Errorf("%w a subscription under %s with %s", errRefused, m.names.spell(levels{root}), appendReason(nil, code, p.reason))
+		} else if code < m.granted {
+			return fmt.Errorf("the server grants only QoS %d; use --qos %[1]d", code)
+		}
 	}
 	return nil
 }

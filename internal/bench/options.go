@@ -23,6 +23,10 @@ const (
 	maxLead        = 1_000_000
 	maxRate        = 1_000_000_000
 	maxConnections = 50_000
+	maxProperties  = 1000
+	maxWildcards   = 1_000_000
+	// maxTopics is of all publishers together, which keep the names ready.
+	maxTopics = 1_000_000
 	// packetIDs is how many identifiers MQTT has. STOMP receipts use the same numbers.
 	packetIDs = 65535
 
@@ -48,6 +52,16 @@ type Options struct {
 	Separator string
 	// Queue gives each publisher a queue, for which its subscribers compete.
 	Queue bool
+	// Properties is how many user properties or headers a message has. With any, it also has a content
+	// type and correlation data.
+	Properties int
+	// Topics is how many a publisher sends to in turn.
+	Topics int
+	// Wildcards is how many further subscriptions there are, which match no message.
+	Wildcards int
+
+	// Sessions and PID, the server's process or 0, are for RunSessions.
+	Sessions, PID int
 
 	// patience bounds every wait for the server.
 	patience time.Duration
@@ -67,6 +81,9 @@ func (o *Options) check() error {
 		{"window", o.Window, 1, packetIDs},
 		{"lead", o.Lead, 1, maxLead},
 		{"rate", o.Rate, 0, maxRate},
+		{"properties", o.Properties, 0, maxProperties},
+		{"topics", o.Topics, 1, maxTopics},
+		{"wildcards", o.Wildcards, 0, maxWildcards},
 	} {
 		if limit.value < limit.low || limit.value > limit.high {
 			return fmt.Errorf("--%s must be from %d to %d, not %d", limit.flag, limit.low, limit.high, limit.value)
@@ -81,6 +98,32 @@ func (o *Options) check() error {
 		return fmt.Errorf("--mqtt-version must be 3.1.1 or 5, not %q", o.MQTTVersion)
 	case o.Separator == "":
 		return errors.New("--separator must not be empty")
+	}
+	return nil
+}
+
+func (o *Options) checkLoad(publishAt server) error {
+	switch {
+	case o.Topics > maxTopics/o.Publishers:
+		return fmt.Errorf("--publishers and --topics ask for more than %d topics", maxTopics)
+	case o.Queue && (o.Topics > 1 || o.Wildcards > 0):
+		return errors.New("--topics and --wildcards do not go with --queue")
+	case o.Properties > 0 && !publishAt.stomp && mqttVersions[o.MQTTVersion] != packet.V5:
+		return errors.New("--properties needs a publisher that speaks MQTT 5 or STOMP")
+	case o.PID != 0:
+		return errors.New("--pid needs --sessions")
+	}
+	return nil
+}
+
+func (o *Options) checkSessions() error {
+	switch {
+	case o.Sessions < 1 || o.Sessions > maxConnections:
+		return fmt.Errorf("--sessions must be from 1 to %d, not %d", maxConnections, o.Sessions)
+	case o.QoS == 0 || o.Queue:
+		return errors.New("--sessions makes durable subscriptions, so it needs topics and --qos 1 or 2")
+	case o.SubscribeURL != "" && o.SubscribeURL != o.PublishURL:
+		return errors.New("--sessions takes one URL")
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 const stompMessage = "MESSAGE\r\nack:a\\c1\nack:2\ncontent-length:3\n\nb\x00y\x00"
 
 func connectedMQTT() *mqtt {
-	return &mqtt{encoder: packet.Encoder{Version: packet.V5}, topic: "t", qos: 1, connected: true}
+	return &mqtt{encoder: packet.Encoder{Version: packet.V5}, qos: 1, connected: true}
 }
 
 func TestDecodingWaitsForTheLastByteAndDoesNotAllocate(t *testing.T) {
@@ -22,6 +22,7 @@ func TestDecodingWaitsForTheLastByteAndDoesNotAllocate(t *testing.T) {
 		{connectedMQTT(), "\x32\x0a\x00\x01t\x00\x07\x02\x01\x01hi", "hi", "\x40\x02\x00\x07"},
 	} {
 		input := []byte(test.input)
+		test.prepare(outline{[]levels{{"a"}, {"b"}}, [][2]string{{"name", "value"}}, len(test.body)})
 		var e event
 		for end := 1; end < len(input); end++ {
 			if size, err := test.decode(input[:end], &e); size != 0 || err != nil {

@@ -53,11 +53,15 @@ type Latency struct {
 	P90 float64 `json:"p90"`
 	P99 float64 `json:"p99"`
 	Max float64 `json:"max"`
+	// WorstP99 is the highest p99 of the deliveries of any one second. It shows a stall that a long run hides.
+	WorstP99 float64 `json:"worst_second_p99"`
 }
 
-func latencyOf(h *histogram) Latency {
-	at := func(share float64) float64 { return float64(h.quantile(share).Microseconds()) / 1000 }
-	return Latency{at(0.5), at(0.9), at(0.99), at(1)}
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+func latencyOf(h *histogram, worstP99 time.Duration) Latency {
+	at := func(share float64) float64 { return milliseconds(h.quantile(share)) }
+	return Latency{at(0.5), at(0.9), at(0.99), at(1), milliseconds(worstP99)}
 }
 
 // Result is what a run measured.
@@ -69,6 +73,9 @@ type Result struct {
 	Latency   Latency `json:"latency_ms"`
 	// Refusal is the reason for one of the refused messages.
 	Refusal string `json:"refusal,omitempty"`
+
+	// manyTopics excuses disorder, as MQTT promises order only within a topic (MQTT-4.6.0-6).
+	manyTopics bool
 }
 
 // Verdict is an error if the server broke a promise, or passed on no message. Direct messages have no promise.
@@ -76,7 +83,7 @@ func (r *Result) Verdict() error {
 	switch {
 	case r.Delivered == 0 && r.Lost > 0:
 		return errNoDelivery
-	case r.Acknowledged > 0 && r.Lost+r.OutOfOrder > 0:
+	case r.Acknowledged > 0 && (r.Lost > 0 || r.OutOfOrder > 0 && !r.manyTopics):
 		return fmt.Errorf("the server acknowledged messages and then lost %d and delivered %d out of order", r.Lost, r.OutOfOrder)
 	case r.Acknowledged == 0 && r.Refused > 0:
 		return fmt.Errorf("the server refused every message with %s", r.Refusal)

@@ -14,8 +14,10 @@ import (
 // drainPoll is how often a run that has stopped publishing looks whether all has arrived.
 const drainPoll = 10 * time.Millisecond
 
-// Progress is told once a second how long the run has lasted, and the rates of that second.
-type Progress func(elapsed time.Duration, rates Rates)
+var errStopped = errors.New("stopped before there was anything to measure")
+
+// Progress is told once a second how long the run has lasted, and the rates and p99 latency of that second.
+type Progress func(elapsed time.Duration, rates Rates, p99Milliseconds float64)
 
 // run is one load, from its first connection to its last.
 type run struct {
@@ -23,7 +25,13 @@ type run struct {
 	// id keeps the names of this run apart from any other's.
 	id    string
 	flows []*flow
+	// idle are the connections that no message is for.
+	idle  []*connection
 	start time.Time
+
+	// The reporter owns these while it runs. second is its scratch space.
+	latency, second histogram
+	worstP99        time.Duration
 
 	mu sync.Mutex
 	// durable are the clients that leave something on the server.
@@ -38,27 +46,42 @@ func Run(ctx context.Context, o Options, progress Progress) (*Result, error) {
 	if err := cmp.Or(publishErr, subscribeErr, o.check()); err != nil {
 		return nil, err
 	}
-	o.patience = cmp.Or(o.patience, defaultPatience)
-	r := &run{Options: &o, id: strings.ToLower(rand.Text()[:8])}
+	if err := o.checkLoad(publishAt); err != nil {
+		return nil, err
+	}
+	r := newRun(o)
 	for i := range o.Publishers {
-		r.flows = append(r.flows, newFlow(&o, i))
+		r.flows = append(r.flows, newFlow(r.Options, i))
 	}
 	var result *Result
 	err := r.connect(ctx, publishAt, subscribeAt)
 	if ctx.Err() != nil {
-		err = errors.New("stopped before the first message")
+		err = errStopped
 	} else if err == nil {
 		result, err = r.measure(ctx, progress)
 	}
+	return result, r.finish(ctx, err)
+}
+
+func newRun(o Options) *run {
+	o.patience = cmp.Or(o.patience, defaultPatience)
+	return &run{Options: &o, id: strings.ToLower(rand.Text()[:8])}
+}
+
+// finish takes the run off the server, and adds any failure of that to err.
+func (r *run) finish(ctx context.Context, err error) error {
 	r.eachConnection((*connection).close)
 	removal := r.removeDurable(context.WithoutCancel(ctx))
 	if err != nil && removal != nil {
-		return nil, fmt.Errorf("%w; %w", err, removal)
+		return fmt.Errorf("%w; %w", err, removal)
 	}
-	return result, cmp.Or(err, removal)
+	return cmp.Or(err, removal)
 }
 
 func (r *run) eachConnection(do func(*connection)) {
+	for _, c := range r.idle {
+		do(c)
+	}
 	for _, f := range r.flows {
 		for _, c := range append([]*connection{f.publisher}, f.subscribers...) {
 			if c != nil {
@@ -69,41 +92,26 @@ func (r *run) eachConnection(do func(*connection)) {
 }
 
 func (r *run) measure(stopped context.Context, progress Progress) (*Result, error) {
-	// alive ends with the first failure, and takes the connections with it.
-	alive, fail := context.WithCancelCause(context.WithoutCancel(stopped))
-	var readers, others sync.WaitGroup
-	defer others.Wait()
-	defer readers.Wait()
-	defer fail(nil)
-	others.Go(func() {
-		<-alive.Done()
-		r.eachConnection((*connection).close)
-	})
-	read := func(c *connection, loop func() error) {
-		others.Go(func() { c.keepAlive(alive) })
-		readers.Go(func() {
-			// An MQTT server answers DISCONNECT by closing.
-			if err := loop(); err != nil && (!c.leaving.Load() || errors.Is(err, errSilent) || errors.Is(err, errForeign)) {
-				fail(err)
-			}
-		})
-	}
+	crew := newCrew(stopped)
 	r.start = time.Now()
 	for _, f := range r.flows {
 		f.start = r.start
-		read(f.publisher, f.hearAnswers)
+		crew.read(f.publisher, f.hearAnswers)
 		for i, c := range f.subscribers {
-			read(c, func() error { return f.receive(i) })
+			crew.read(c, func() error { return f.receive(i) })
 		}
 	}
-	others.Go(func() { r.report(alive, progress) })
-	published := r.publish(stopped, alive, fail)
-	if err := r.drain(alive, published); err != nil {
-		return nil, err
+	for _, c := range r.idle {
+		crew.read(c, c.expectNothing)
 	}
-	r.eachConnection(func(c *connection) { others.Go(c.leave) })
-	if readers.Wait(); alive.Err() != nil {
-		return nil, context.Cause(alive)
+	crew.others.Go(func() { r.report(crew.alive, progress) })
+	published := r.publish(stopped, crew.alive, crew.fail)
+	err := r.drain(crew.alive, published)
+	if err == nil {
+		err = crew.leave(r)
+	}
+	if crew.dismiss(r); err != nil {
+		return nil, err
 	}
 	return r.result(published), nil
 }
@@ -151,24 +159,38 @@ func (r *run) counts() (total Counts) {
 	return total
 }
 
+// closeSecond moves the latest latencies from the flows to the run, and returns their p99.
+func (r *run) closeSecond() time.Duration {
+	for _, f := range r.flows {
+		f.mu.Lock()
+		r.second.take(&f.latency)
+		f.mu.Unlock()
+	}
+	p99 := r.second.quantile(0.99)
+	r.worstP99 = max(r.worstP99, p99)
+	r.latency.take(&r.second)
+	return p99
+}
+
 func (r *run) report(ctx context.Context, progress Progress) {
 	var before Counts
 	for then := time.Since(r.start); sleep(ctx, time.Second-time.Since(r.start)%time.Second); {
 		counts, now := r.counts(), time.Since(r.start)
-		progress(now, ratesBetween(before, counts, now-then))
+		progress(now, ratesBetween(before, counts, now-then), milliseconds(r.closeSecond()))
 		before, then = counts, now
 	}
 }
 
-// result needs the publishers and the readers to have ended.
+// result needs the publishers and the crew to have ended.
 func (r *run) result(elapsed time.Duration) *Result {
-	result, latency := &Result{Counts: r.counts()}, new(histogram)
+	r.closeSecond()
+	result := &Result{Counts: r.counts(), manyTopics: r.Topics > 1}
 	for _, f := range r.flows {
 		result.Lost += f.ledger.missing()
 		result.Refusal = cmp.Or(result.Refusal, f.refusal)
-		latency.merge(&f.latency)
 		elapsed = max(elapsed, f.lastNews)
 	}
-	result.Seconds, result.PerSecond, result.Latency = elapsed.Seconds(), ratesBetween(Counts{}, result.Counts, elapsed), latencyOf(latency)
+	result.Seconds, result.PerSecond = elapsed.Seconds(), ratesBetween(Counts{}, result.Counts, elapsed)
+	result.Latency = latencyOf(&r.latency, r.worstP99)
 	return result
 }

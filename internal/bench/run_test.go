@@ -12,11 +12,11 @@ import (
 )
 
 func smallLoad(url string) Options {
-	return Options{PublishURL: url, QoS: 1, Publishers: 1, Subscribers: 1, BodyBytes: stampBytes, Window: 4, Lead: 8,
+	return Options{PublishURL: url, QoS: 1, Publishers: 1, Subscribers: 1, BodyBytes: stampBytes, Window: 4, Lead: 8, Topics: 1,
 		Duration: time.Hour, MQTTVersion: "5", Separator: "/", patience: 2 * time.Second}
 }
 
-func noProgress(time.Duration, Rates) {}
+func noProgress(time.Duration, Rates, float64) {}
 
 // runFake stops a load, as Ctrl-C would, once a faulty server has had 100 messages.
 func runFake(t *testing.T, change func(*Options), f fault) (*Result, error) {
@@ -133,6 +133,7 @@ func TestAFailureToStartIsOneLine(t *testing.T) {
 		{"mqtt://" + saying(""), "stopped answering"},
 		{"mqtt://" + saying("\x20\x02\x00\x04"), "refused the connection with reason code 0x04 (bad user name or password)"},
 		{"mqtt://" + saying("ERROR\n\n\x00"), "does not speak MQTT"},
+		{"mqtt://" + saying("\x20\x02\x00\x01"), "add --mqtt-version 3.1.1"},
 		{"stomp://" + saying("HTTP/1.1 400 Bad Request\r\n"), "does not speak STOMP"},
 		{"stomp://" + saying("ERROR\nmessage:Denied\n\nwrong login\nmore\x00"), `refused: "Denied: wrong login"`},
 	} {
@@ -143,5 +144,46 @@ func TestAFailureToStartIsOneLine(t *testing.T) {
 				t.Errorf("got %v, %v", result, err)
 			}
 		})
+	}
+}
+
+func TestWorstSecondShowsAStallThatTheWholeRunHides(t *testing.T) {
+	r := newRun(smallLoad(""))
+	r.flows = []*flow{newFlow(r.Options, 0)}
+	for second := range 200 {
+		latency := time.Millisecond
+		if second == 70 {
+			latency = time.Second
+		}
+		r.flows[0].latency.add(latency)
+		if got := r.closeSecond(); got != latency {
+			t.Fatalf("second %d has a p99 of %v", second, got)
+		}
+	}
+	if got := r.result(time.Minute).Latency; got.P99 > 2 || got.WorstP99 != 1000 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestDisorderAcrossTopicsIsOnlyReported(t *testing.T) {
+	t.Parallel()
+	result, err := runFake(t, func(o *Options) { o.Topics = 2 }, instead(map[sequence][]sequence{5: nil, 6: {6, 5}}))
+	if err != nil || result.OutOfOrder != 1 || result.Verdict() != nil {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestOptionsThatConflictAreRefused(t *testing.T) {
+	for want, change := range map[string]func(*Options){
+		"do not go with --queue": func(o *Options) { o.Queue, o.Topics = true, 2 },
+		"speaks MQTT 5 or STOMP": func(o *Options) { o.Properties, o.MQTTVersion = 1, "3.1.1" },
+		"1000000 topics":         func(o *Options) { o.Publishers, o.Topics = 2, maxTopics },
+		"--pid needs --sessions": func(o *Options) { o.PID = 1 },
+	} {
+		options := smallLoad("mqtt://127.0.0.1:0")
+		change(&options)
+		if _, err := Run(t.Context(), options, noProgress); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }

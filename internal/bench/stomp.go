@@ -22,8 +22,14 @@ type stomp struct {
 	clientID, destination string
 	guaranteed, durable   bool
 	prefetch              int
-	// sendHead is what every SEND starts with.
-	sendHead []byte
+	names                 spelling
+	// watched counts the further subscriptions, which need ids.
+	watched int
+
+	// A SEND is one of the starts, which name the topics, and then the headers that all have.
+	starts  [][]byte
+	turn    int
+	headers []byte
 }
 
 // encode takes headers as names and values in turn, and leaves out the empty ones.
@@ -62,18 +68,43 @@ func (s *stomp) subscribe() []byte {
 	return encode("SUBSCRIBE", headers...)
 }
 
+func (s *stomp) watch(filters []levels) (frames []byte) {
+	for i, filter := range filters {
+		receipt := ""
+		if s.watched++; i == len(filters)-1 {
+			receipt = requestReceipt // it covers the frames before it
+		}
+		frames = append(frames, encode("SUBSCRIBE", "id", strconv.Itoa(s.watched), "destination", s.names.spell(filter), "receipt", receipt)...)
+	}
+	return frames
+}
+
 func (s *stomp) unsubscribe() []byte { return encode("UNSUBSCRIBE", s.subscription()...) }
 
 func (s *stomp) disconnect() []byte { return encode("DISCONNECT", "receipt", requestReceipt) }
 
 func (s *stomp) terms() terms { return terms{window: packetIDs} }
 
-func (s *stomp) publish(dst []byte, id uint16, body []byte) []byte {
-	if s.sendHead == nil {
-		s.sendHead = frame.V12.AppendHeader([]byte("SEND\n"), "destination", s.destination)
-		s.sendHead = frame.V12.AppendHeader(s.sendHead, "content-length", strconv.Itoa(len(body)))
+func (s *stomp) prepare(o outline) {
+	for _, name := range o.topics {
+		s.starts = append(s.starts, frame.V12.AppendHeader([]byte("SEND\n"), "destination", s.names.spell(name)))
 	}
-	if dst = append(dst, s.sendHead...); s.guaranteed {
+	s.headers = frame.V12.AppendHeader(nil, "content-length", strconv.Itoa(o.bodyBytes))
+	if len(o.headers) > 0 {
+		s.headers = frame.V12.AppendHeader(s.headers, "content-type", contentType)
+		s.headers = frame.V12.AppendHeader(s.headers, "correlation-id", correlation)
+	}
+	for _, header := range o.headers {
+		s.headers = frame.V12.AppendHeader(s.headers, header[0], header[1])
+	}
+}
+
+func (s *stomp) publish(dst []byte, id uint16, body []byte) []byte {
+	dst = append(append(dst, s.starts[s.turn]...), s.headers...)
+	if s.turn++; s.turn == len(s.starts) {
+		s.turn = 0
+	}
+	if s.guaranteed {
 		dst = append(strconv.AppendUint(append(dst, "persistent:true\nreceipt:"...), uint64(id), 10), '\n')
 	}
 	return append(append(append(dst, '\n'), body...), 0)
@@ -107,7 +138,9 @@ func (s *stomp) decode(data []byte, e *event) (int, error) {
 			e.kind = confirmed
 		}
 	case "CONNECTED":
-		e.kind = confirmed
+		if e.kind = confirmed; bytes.Contains(data[:size], []byte("\nserver:ActiveMQ/")) {
+			s.names.anyLevels = ">"
+		}
 	case "ERROR":
 		reason := strings.ReplaceAll(string(f.message), `\c`, ":")
 		if detail, _, _ := strings.Cut(string(f.body), "\n"); !strings.Contains(reason, detail) {
