@@ -17,12 +17,23 @@ func startOnFixture(t *testing.T, name string) *gateway {
 	return g
 }
 
+// eitherWay runs a test on a store as it is, and on what export and import make of it.
+func eitherWay(t *testing.T, name string, test func(*testing.T, *gateway)) {
+	t.Parallel()
+	t.Run("as it is", func(t *testing.T) { test(t, startOnFixture(t, name)) })
+	t.Run("through a backup", func(t *testing.T) {
+		dir, file := filepath.Join(t.TempDir(), "data"), filepath.Join(t.TempDir(), "backup")
+		opsCheck(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", name))))
+		opsRun(t, opsPontoon("store", "export", "--data", dir, file), 0)
+		test(t, opsRestore(t, file))
+	})
+}
+
 // The fixture is a store of format version 1 after kill -9, and must never be regenerated. It has
 // been compacted once and has every kind of entry. Its session was connected, so it does not age.
-func TestAStoreOfFormat1OpensWhole(t *testing.T) {
-	t.Parallel()
-	g := startOnFixture(t, "format-1")
+func TestAStoreOfFormat1OpensWhole(t *testing.T) { eitherWay(t, "format-1", checkFormat1) }
 
+func checkFormat1(t *testing.T, g *gateway) {
 	device := mqttConnect(t, g, mqttLasting(mqtt5, "device"))
 	device.await(mqttPUBREL, 2)
 	device.ack(mqttPUBCOMP, 2)
@@ -61,9 +72,15 @@ func TestAStoreWithRecordsOfBothFormatsOpensWhole(t *testing.T) {
 
 // The fixture is a store of format version 2 after kill -9, and must never be regenerated. It has queues,
 // groups, a loan, a selector and dead letters, and its delay and dedup-id last until after 2100.
-func TestAStoreOfFormat2OpensWhole(t *testing.T) {
+func TestAStoreOfFormat2OpensWhole(t *testing.T) { eitherWay(t, "format-2", checkFormat2) }
+
+// The fixture is an export of format-2, and must never be regenerated.
+func TestABackupOfVersion1ImportsWhole(t *testing.T) {
 	t.Parallel()
-	g := startOnFixture(t, "format-2")
+	checkFormat2(t, opsRestore(t, filepath.Join("testdata", "backup-1")))
+}
+
+func checkFormat2(t *testing.T, g *gateway) {
 	c, admin := stompConnect(t, g), g.admin(t)
 	c.send("/queue/orders", "a repeat", "dedup-id:1")
 	c.subscribe("1", "/queue/orders").message("sent", "persistent:true")

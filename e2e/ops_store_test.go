@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -82,7 +83,23 @@ func TestTornLastWriteIsDropped(t *testing.T) {
 	}
 }
 
-func TestDamageStopsStartUp(t *testing.T) {
+// opsSurvivors drains the session of opsFill, and returns the numbers of its messages.
+func opsSurvivors(g *gateway, size int) (numbers []int) {
+	g.t.Helper()
+	mqttConnect(g.t, g, mqttHello{}).send("a", 1, "end")
+	c := mqttResume(g.t, g, "reader")
+	for p := c.delivery(); p.body != "end"; p = c.delivery() {
+		digits, _, _ := strings.Cut(p.body, " ")
+		n, _ := strconv.Atoi(digits)
+		if c.settle(p); p.body != opsBody(n, size) {
+			g.t.Fatalf("got %.20q, of %d bytes", p.body, len(p.body))
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+func TestDamageStopsStartUpUntilItIsSalvaged(t *testing.T) {
 	t.Parallel()
 	const messages = 24
 	for _, test := range []struct {
@@ -115,21 +132,20 @@ func TestDamageStopsStartUp(t *testing.T) {
 				refuses()
 				refuses()
 				verify := []string{"store", "verify", "--data", g.dataDir}
-				// Only a store that NATS has cut short, as it does after a crash, is a whole beginning.
-				if advice := opsRun(t, opsPontoon(verify...), 1, "damaged"); !strings.Contains(advice, "add --salvage") {
-					if how == "kill" && test.block == test.blocks-1 {
-						t.Fatal("the loss of the store's end cannot be salvaged")
-					}
-					opsRun(t, opsPontoon(append(verify, "--salvage")...), 1, "cannot be salvaged")
-					refuses()
-					return
-				}
+				opsRun(t, opsPontoon(verify...), 1, "Unreadable: ", "written after 20", "Whole: messages: ", "add --salvage")
 				refuses()
-				opsRun(t, opsPontoon(append(verify, "--salvage")...), 0)
+				opsRun(t, opsPontoon("store", "export", "--data", g.dataDir, filepath.Join(t.TempDir(), "backup")), 1, "pontoon store verify")
+				report := opsRun(t, opsPontoon(append(verify, "--salvage")...), 0, "salvaged", filepath.Join(g.dataDir, "damaged-"))
 				opsRun(t, opsPontoon(verify...), 0, "ok")
 				g.start()
-				if kept := opsBacklog(g, "reader", "a", test.size); kept < messages/3 || kept >= messages {
-					t.Errorf("%d of %d messages were salvaged", kept, messages)
+				kept := opsSurvivors(g, test.size)
+				lost := messages - len(kept)
+				// After a crash NATS cuts the block off at the damage. After a stop it loses only that record.
+				if !slices.IsSorted(kept) || lost < 1 || lost > messages*2/3 || how == "stop" && lost != 1 ||
+					!strings.Contains(report, fmt.Sprintf("Whole: messages: %d ", len(kept))) {
+					t.Errorf("%v are left after the report\n%s", kept, report)
+				} else if slices.Contains(kept, messages-1) && !strings.Contains(report, fmt.Sprintf("Lost: about %d message", lost)) {
+					t.Errorf("%d are lost, and the report says\n%s", lost, report)
 				}
 			})
 		}
@@ -156,6 +172,11 @@ func TestDamageAtEitherEndOfAStoppedStoreIsReported(t *testing.T) {
 			})
 			g.launch()
 			opsExits(t, g.process, 1, "pontoon store verify")
+			opsRun(t, opsPontoon("store", "verify", "--salvage", "--data", g.dataDir), 0, "salvaged")
+			g.start()
+			if kept, want := opsBacklog(g, "reader", "a", 40), map[bool]int{true: 4, false: 5}[name == "last message"]; kept != want {
+				t.Errorf("%d messages were kept, not %d", kept, want)
+			}
 		})
 	}
 }

@@ -3,6 +3,7 @@ package routing
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"pontoon/internal/journal"
 	"pontoon/routing/internal/records"
@@ -27,6 +28,9 @@ const (
 type compaction struct {
 	start      journal.Position // of the journal
 	replayFrom journal.Position // where the last checkpoint began
+
+	// paused is set, by any goroutine, while a snapshot of the journal is being read.
+	paused atomic.Bool
 
 	phase      compactionPhase
 	cutoff     journal.Position
@@ -68,7 +72,7 @@ func (e *Engine) stepBytes() int64 {
 
 // compact does the next piece of a round. All that the piece before it wrote is committed.
 func (e *Engine) compact() (err error) {
-	if !e.hasStore() {
+	if !e.hasStore() || e.compaction.paused.Load() {
 		return nil
 	}
 	switch e.compaction.phase {

@@ -31,7 +31,7 @@ const tickInterval = 50 * time.Millisecond
 
 // Journal is the log in which an engine keeps its durable state. [journal.Log] documents it.
 type Journal interface {
-	Replay(apply func(at journal.Position, data []byte) error) error
+	Snapshot() *journal.Snapshot
 	Fence() error
 	Incarnation() uint32
 	Bounds() (start, replayFrom, end journal.Position)

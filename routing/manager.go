@@ -30,10 +30,15 @@ type manager struct {
 func (e *Engine) Manager() manage.Engine { return manager{e, e.awaitCommit} }
 
 func (e *Engine) awaitCommit(ctx context.Context, barrier journal.Position) error {
+	return e.awaitUntil(ctx, func() bool { return e.commits.committed >= barrier })
+}
+
+// awaitUntil tests a condition under the lock, now and after each commit.
+func (e *Engine) awaitUntil(ctx context.Context, holds func() bool) error {
 	for {
 		var done <-chan struct{}
 		if err := e.locked(func() error {
-			if e.commits.committed < barrier {
+			if !holds() {
 				done = e.commits.nextDone()
 			}
 			return nil

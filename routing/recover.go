@@ -11,17 +11,8 @@ import (
 
 // Verify reports whether Open could rebuild an engine from a journal. It writes nothing.
 func Verify(log Journal) error {
-	_, err := replay(log)
+	_, err := entry.Replay(log.Snapshot())
 	return err
-}
-
-func replay(log Journal) (*entry.State, error) {
-	state := entry.NewState()
-	if err := log.Replay(func(at journal.Position, data []byte) error { return entry.Read(at, data, state.Apply) }); err != nil {
-		return nil, err
-	}
-	start, _, end := log.Bounds()
-	return state, state.Resolve(start, end)
 }
 
 // recover rebuilds the durable state, and commits what the restart itself changes.
@@ -31,7 +22,7 @@ func (e *Engine) recover() error {
 		e.incarnation, e.records = rand.Uint32(), records.NewIndex(0, 1)
 		return nil
 	}
-	state, err := replay(log)
+	state, err := entry.Replay(log.Snapshot())
 	if err != nil {
 		return err
 	}

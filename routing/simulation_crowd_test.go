@@ -28,7 +28,7 @@ func TestEveryCopyIsConsumedWaitingDeadLetteredOrCounted(t *testing.T) {
 		"letter in $queue/DLQ", "letter in $queue/errors", "letter in audit",
 		"letter: full", "letter: rejected", "letter: redelivery-limit", "letter: expired",
 		"committed", "aborted", "transaction lost", "unanswered and stored", "unanswered and not stored",
-		"dropped by a rule", "purged", "deleted", "crash", "clean restart", "compaction", "store full", "cold body",
+		"dropped by a rule", "purged", "deleted", "crash", "clean restart", "backup", "compaction", "store full", "cold body",
 	}, func(t *testing.T, seed uint64) coverage {
 		c := newCrowd(t, seed)
 		c.run()
@@ -227,6 +227,10 @@ func (c *crowd) restartCleanly() {
 	c.rest(func() {
 		c.audit(true)
 		c.checkStateSurvives(func() {
+			if c.random.IntN(3) == 0 {
+				c.passThroughBackup()
+				c.met["backup"]++
+			}
 			c.checkEmptiesCompletely()
 			clear(c.tallies)
 			c.reopen()

@@ -56,9 +56,13 @@ type api struct {
 }
 
 func (a *api) addFlags(command *cobra.Command) {
+	a.addAccessFlags(command)
+	command.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, as the admin API gives it")
+}
+
+func (a *api) addAccessFlags(command *cobra.Command) {
 	a.adminPort.addFlags(command)
 	command.PersistentFlags().StringVar(&a.token, "token", "", "admin `token` (default: PONTOON_TOKEN, or admin.token of the configuration)")
-	command.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, as the admin API gives it")
 }
 
 func (a *api) connect() (*remote.Client, error) {

@@ -52,7 +52,7 @@ func (a Access) check(r *http.Request, needed right) error {
 	case full, readOnly && needed == read:
 		return nil
 	case readOnly:
-		return fail(http.StatusForbidden, "this token is read-only; a change needs admin.token")
+		return fail(http.StatusForbidden, "this token is read-only; a change or an export needs admin.token")
 	}
 	return fail(http.StatusUnauthorized, "the token is wrong")
 }

@@ -44,6 +44,7 @@ func NewHandler(options Options) http.Handler {
 	h.api(http.MethodGet, "/dead-letters/{id}", read, showDeadLetter)
 
 	h.api(http.MethodPost, "/explain", read, explain)
+	h.add(http.MethodGet, Prefix+"/store/export", change, h.exportStore) // it holds compaction up
 	return h
 }
 

@@ -52,6 +52,9 @@ type Ref struct {
 	ExpiresMs int64
 }
 
+// End returns the position after the message.
+func (r Ref) End() journal.Position { return r.At + journal.Position(r.Size) }
+
 // Item puts a message in a backlog.
 type Item struct {
 	Progress

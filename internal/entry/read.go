@@ -28,7 +28,7 @@ func Read(at journal.Position, data []byte, apply func(entry any)) error {
 			}
 		}
 		if err != nil {
-			return fmt.Errorf("the entry at position %d: %w", start, err)
+			return fmt.Errorf("%w: the entry at position %d: %w", journal.ErrDamaged, start, err)
 		}
 	}
 	return nil

@@ -39,30 +39,57 @@ func NewState() *State {
 	}
 }
 
-// Resolve points every reference to its message's latest copy, once all entries are applied. It
-// reports a backlog that no entry describes, or a message that is not between two positions.
-func (s *State) Resolve(start, end journal.Position) error {
-	var problem error
-	resolve := func(ref *Ref) {
-		for s.copies[ref.At] > ref.At {
-			ref.At = s.copies[ref.At]
-		}
-		if ref.At < start || ref.At+journal.Position(ref.Size) > end {
-			problem = fmt.Errorf("%w: the message at position %d is gone", journal.ErrDamaged, ref.At)
-		}
+// Source is a journal that can be replayed.
+type Source interface {
+	Extent() journal.Extent
+	Commits(journal.Visit) error
+}
+
+// Replay returns the state of a journal that is whole, and else says what is wrong with it.
+func Replay(source Source) (*State, error) {
+	s := NewState()
+	if err := source.Commits(func(at journal.Position, data []byte) error { return Read(at, data, s.Apply) }); err != nil {
+		return nil, err
 	}
 	for id, b := range s.Backlogs {
 		if b.Backlog.ID == 0 {
-			return fmt.Errorf("%w: no entry describes backlog %d", journal.ErrDamaged, id)
+			return nil, fmt.Errorf("%w: no entry describes backlog %d", journal.ErrDamaged, id)
 		}
+	}
+	s.FollowCopies()
+	extent := source.Extent()
+	for ref := range s.Refs {
+		if ref.At < extent.Start || ref.End() > extent.End {
+			return nil, fmt.Errorf("%w: the message at position %d is gone", journal.ErrDamaged, ref.At)
+		}
+	}
+	return s, nil
+}
+
+// Refs yields every reference to a message, in no order.
+func (s *State) Refs(yield func(*Ref) bool) {
+	for _, b := range s.Backlogs {
 		for item := range b.Items.From(0) {
-			resolve(&item.Ref)
+			if !yield(&item.Ref) {
+				return
+			}
 		}
 	}
 	for _, value := range s.Retained {
-		resolve(&value.Ref)
+		if !yield(&value.Ref) {
+			return
+		}
 	}
-	return problem
+}
+
+// FollowCopies points every reference to its message's latest copy, once all entries are applied.
+func (s *State) FollowCopies() {
+	for ref := range s.Refs {
+		for s.copies[ref.At] > ref.At {
+			ref.At = s.copies[ref.At]
+		}
+	}
+	s.copies = nil
 }
 
 func (s *State) backlog(id BacklogID) *BacklogState {

@@ -64,6 +64,14 @@ func (w *Writer) Body(m *message.Message) Ref {
 	return Ref{w.At + journal.Position(start), uint32(len(w.Data) - start), m.ID.Serial, m.ExpiresMs}
 }
 
+// StoredBody is Body for a message that is in its stored form already. It returns its position.
+func (w *Writer) StoredBody(stored []byte) journal.Position {
+	start := w.openLong(kindBody)
+	w.Data = append(w.Data, stored...)
+	w.closeLong(start)
+	return w.At + journal.Position(start)
+}
+
 // Copy stores a message again, and returns its new position.
 func (w *Writer) Copy(from journal.Position, stored []byte) journal.Position {
 	start := w.openLong(kindCopy)

@@ -28,12 +28,19 @@ type Stream interface {
 	// Append stores a record durably if the stream's last sequence is after. It returns
 	// ErrConflict if that is not so, and ErrUnknownOutcome if it had no answer.
 	Append(after Sequence, record []byte) (Sequence, error)
-	// Next returns the first record at or after from, or ErrNoRecord.
-	Next(from Sequence) (Sequence, []byte, error)
+	// Read returns the first record at or after from, or ErrNoRecord. It may add those that follow,
+	// until they have aheadBytes together.
+	Read(from Sequence, aheadBytes int) ([]Record, error)
 	// Purge drops every record below before.
 	Purge(before Sequence) error
 	State() (StreamState, error)
 	MaxRecordBytes() int
+}
+
+// Record is what a stream has stored under a sequence.
+type Record struct {
+	Sequence Sequence
+	Data     []byte
 }
 
 // StreamState describes a stream.

@@ -25,7 +25,7 @@ func open(stream journal.Stream, witness journal.Witness) (*journal.Log, commits
 		return nil, nil, err
 	}
 	replayed := commits{}
-	if err := log.Replay(func(at journal.Position, data []byte) error {
+	if err := log.Snapshot().Commits(func(at journal.Position, data []byte) error {
 		replayed[at] = string(data)
 		return nil
 	}); err != nil {
@@ -159,11 +159,12 @@ type unreadable struct {
 	bad journal.Sequence
 }
 
-func (u unreadable) Next(from journal.Sequence) (journal.Sequence, []byte, error) {
+func (u unreadable) Read(from journal.Sequence, aheadBytes int) ([]journal.Record, error) {
 	if from == u.bad {
 		from++
 	}
-	return u.Stream.Next(from)
+	found, err := u.Stream.Read(from, aheadBytes)
+	return slices.DeleteFunc(found, func(r journal.Record) bool { return r.Sequence == u.bad }), err
 }
 
 func TestNoRecordThatReplayNeedsIsPassedOver(t *testing.T) {

@@ -30,6 +30,15 @@ type Log struct {
 // Incarnation returns the random number that the log was given when it was made.
 func (l *Log) Incarnation() uint32 { return l.last.incarnation }
 
+// Adopt has a log that is still empty carry on the message ids of another.
+func (l *Log) Adopt(incarnation uint32) error {
+	if l.last.ordinal > 0 {
+		return errors.New("the journal is not empty")
+	}
+	l.last.incarnation = incarnation
+	return nil
+}
+
 // Bounds returns the first position that is kept, the one at which replay starts, and the one
 // after the last.
 func (l *Log) Bounds() (start, replayFrom, end Position) { return l.start, l.last.replayFrom, l.end }
@@ -78,10 +87,11 @@ func (l *Log) append(p *part) error {
 
 // resolveConflict finds out who wrote the record that was in the way: an earlier try, or a rival.
 func (l *Log) resolveConflict() (Sequence, error) {
-	sequence, record, err := l.stream.Next(l.lastSeq + 1)
+	found, err := l.stream.Read(l.lastSeq+1, 0)
 	if err != nil {
 		return 0, fmt.Errorf("%w, and it cannot be read: %w", ErrConflict, err)
 	}
+	sequence, record := found[0].Sequence, found[0].Data
 	// Two new writers would write the same epoch record, so finding it proves nothing.
 	if bytes.Equal(record, l.record) && l.serving {
 		return sequence, nil

@@ -62,6 +62,8 @@ func (h *header) lastWhole() commitID {
 
 func (p *part) end() Position { return p.start + Position(len(p.data)) }
 
+func (p *part) span() span { return span{p.start, p.end(), p.sequence} }
+
 func (p *part) append(dst []byte) []byte {
 	dst = fields.AppendUint(append(dst, magic...), FormatVersion)
 	dst = fields.AppendText(dst, p.identity.Cluster)

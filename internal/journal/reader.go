@@ -12,8 +12,11 @@ import (
 const (
 	// maxSpans bounds the index. A position that it does not hold is found by bisection.
 	maxSpans = 1 << 16
-	// cachedParts is the number of records kept for the reads that follow.
-	cachedParts = 16
+	// cachedRuns is the number of fetches that are kept for the reads that follow.
+	cachedRuns = 16
+	// aheadBytes is how much is fetched at once for a reader that goes from one record to the next.
+	// A round trip costs as much as 50 KiB, and a quiet gateway's records hold one message each.
+	aheadBytes = 256 << 10
 )
 
 // span says which record holds the positions from start up to end.
@@ -22,13 +25,24 @@ type span struct {
 	sequence   Sequence
 }
 
+// run is some records in their order, and never none.
+type run []*part
+
+// find returns the first record that ends after a position, or nil.
+func (r run) find(at Position) *part {
+	if i := sort.Search(len(r), func(i int) bool { return r[i].end() > at }); i < len(r) {
+		return r[i]
+	}
+	return nil
+}
+
 // reader finds committed bytes by their position.
 type reader struct {
 	stream Stream
 
 	mu     sync.Mutex
 	spans  []span // some of the records, in order; always the first and the last
-	recent [cachedParts]*part
+	recent [cachedRuns]run
 	next   int // the slot of recent to fill next
 }
 
@@ -56,63 +70,110 @@ func (r *reader) read(at Position, size int) ([]byte, error) {
 
 // seek returns the first record that ends after a position, or else the last record.
 func (r *reader) seek(at Position) (*part, error) {
-	cached, low, high := r.bracket(at)
+	cached, below, above := r.bracket(at)
 	if cached != nil {
 		return cached, nil
 	}
-	// Reads mostly run forwards, so the first guess is the record after a known one.
-	for guess := low; low < high; guess = low + (high-low)/2 {
-		p, err := r.fetch(guess)
-		switch {
-		case err != nil:
+	for try := 0; below.sequence+1 < above.sequence; try++ {
+		// Positions tell about where it is. Every other guess halves the range, in case they mislead.
+		share := 0.5
+		if try%2 == 0 {
+			share = float64(at-below.end) / float64(max(above.start, at+1)-below.end)
+		}
+		guess := min(below.sequence+1+Sequence(share*float64(above.sequence-below.sequence-1)), above.sequence-1)
+		found, err := r.load(guess)
+		if err != nil {
 			return nil, err
-		case p.end() <= at:
-			low = p.sequence + 1
-		case p.start <= at:
+		}
+		switch p, last := found.find(at), found[len(found)-1]; {
+		case p == nil:
+			below = last.span()
+		case p.start <= at || p != found[0]:
 			return p, nil
 		default:
-			high = guess
+			above = span{p.start, p.end(), guess}
 		}
 	}
-	return r.fetch(high)
+	found, err := r.load(above.sequence)
+	if err != nil {
+		return nil, err
+	}
+	return found[0], nil
 }
 
-// bracket returns the record that seek looks for if it is cached, or else sequences around it.
-func (r *reader) bracket(at Position) (cached *part, low, high Sequence) {
+// bracket returns the record that seek looks for if it is cached. Or else it is above, or lies
+// between below and above.
+func (r *reader) bracket(at Position) (cached *part, below, above span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, p := range r.recent {
-		if p != nil && p.start <= at && at < p.end() {
-			return p, 0, 0
+	for i := range cachedRuns {
+		if found := r.recent[(r.next+cachedRuns-1-i)%cachedRuns]; found != nil && found[0].start <= at {
+			if p := found.find(at); p != nil {
+				return p, below, above
+			}
 		}
 	}
 	i := sort.Search(len(r.spans)-1, func(i int) bool { return r.spans[i].end > at })
-	high = r.spans[i].sequence
-	if i == 0 || r.spans[i].start <= at && at < r.spans[i].end {
-		return nil, high, high
+	if above = r.spans[i]; i == 0 || above.start <= at {
+		return nil, above, above
 	}
-	return nil, r.spans[i-1].sequence + 1, high
+	return nil, r.spans[i-1], above
 }
 
-// fetch reads the first record at or after a sequence.
-func (r *reader) fetch(from Sequence) (*part, error) {
-	sequence, record, err := r.stream.Next(from)
-	if errors.Is(err, ErrNoRecord) {
-		return nil, fmt.Errorf("%w: nothing is left from sequence %d on: %w", ErrDamaged, from, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("read the journal: %w", err)
+// load fetches records from a sequence on, and keeps them.
+func (r *reader) load(from Sequence) (run, error) {
+	r.mu.Lock()
+	follows := slices.ContainsFunc(r.recent[:], func(known run) bool { return known != nil && known[len(known)-1].sequence+1 == from })
+	r.mu.Unlock()
+	ahead := 0
+	if follows {
+		ahead = aheadBytes
 	}
-	p, err := parsePart(sequence, record)
+	found, err := r.fetchRun(from, ahead)
 	if err != nil {
 		return nil, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.recent[r.next], r.next = p, (r.next+1)%cachedParts
-	if len(r.spans) > 0 && sequence > r.spans[0].sequence {
-		r.index(span{p.start, p.end(), sequence})
+	r.recent[r.next], r.next = found, (r.next+1)%cachedRuns
+	return found, nil
+}
+
+// fetch reads the first record at or after a sequence.
+func (r *reader) fetch(from Sequence) (*part, error) {
+	found, err := r.fetchRun(from, 0)
+	if err != nil {
+		return nil, err
 	}
-	return p, nil
+	return found[0], nil
+}
+
+// fetchRun stops short of a damaged record, which is an error only for one who needs it.
+func (r *reader) fetchRun(from Sequence, aheadBytes int) (run, error) {
+	records, err := r.stream.Read(from, aheadBytes)
+	if errors.Is(err, ErrNoRecord) {
+		return nil, fmt.Errorf("%w: nothing is left from sequence %d on: %w", ErrDamaged, from, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("read the journal: %w", err)
+	}
+	found := make(run, 0, len(records))
+	for _, record := range records {
+		p, err := parsePart(record.Sequence, record.Data)
+		if err != nil && len(found) == 0 {
+			return nil, err
+		} else if err != nil {
+			break
+		}
+		found = append(found, p)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range []*part{found[0], found[len(found)-1]} {
+		if len(r.spans) > 0 && p.sequence > r.spans[0].sequence {
+			r.index(p.span())
+		}
+	}
+	return found, nil
 }
 
 func (r *reader) appended(s span) {
@@ -141,7 +202,7 @@ func (r *reader) index(s span) {
 func (r *reader) trimmed(first *part) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.index(span{first.start, first.end(), first.sequence})
+	r.index(first.span())
 	r.spans = slices.DeleteFunc(r.spans, func(s span) bool { return s.sequence < first.sequence })
 	clear(r.recent[:])
 }

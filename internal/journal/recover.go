@@ -23,19 +23,10 @@ func Open(stream Stream, witness Witness, identity Identity) (*Log, error) {
 		return nil, err
 	}
 	if l.last.ordinal < seen {
-		return nil, &TailError{Have: l.last.ordinal, Had: seen}
+		return nil, damaged("it ends at record %d, but had at least %d", l.last.ordinal, seen)
 	}
 	return l, nil
 }
-
-// TailError says that the log has lost committed records at its end. What is left is whole.
-type TailError struct{ Have, Had uint64 }
-
-func (e *TailError) Error() string {
-	return fmt.Sprintf("%v: it ends at record %d, but had at least %d", ErrDamaged, e.Have, e.Had)
-}
-
-func (e *TailError) Unwrap() error { return ErrDamaged }
 
 func (l *Log) checkEnds(state StreamState, identity Identity) error {
 	first, err := l.reader.fetch(state.First)
@@ -55,8 +46,8 @@ func (l *Log) checkEnds(state StreamState, identity Identity) error {
 		return damaged("it has %d of the records %d to %d", state.Records, first.ordinal, last.ordinal)
 	}
 	l.last, l.start, l.end = last.header, first.start, last.end()
-	l.reader.appended(span{first.start, first.end(), first.sequence})
-	l.reader.appended(span{last.start, last.end(), last.sequence})
+	l.reader.appended(first.span())
+	l.reader.appended(last.span())
 	return nil
 }
 
@@ -68,12 +59,6 @@ func (l *Log) lastPart(first *part, from Sequence) (*part, error) {
 		}
 	}
 	return first, nil
-}
-
-// Replay passes each whole commit since the last checkpoint began to apply, which must not keep
-// the bytes.
-func (l *Log) Replay(apply func(at Position, data []byte) error) error {
-	return l.scan(l.last.replayFrom, apply)
 }
 
 // Fence stores a new epoch record, which stops any earlier writer.
@@ -89,60 +74,4 @@ func (l *Log) Fence() error {
 	}
 	l.serving = true
 	return l.witness.Note(previous.ordinal)
-}
-
-// Verify reads the whole log, and returns the number of its whole commits.
-func (l *Log) Verify() (commits int, err error) {
-	err = l.scan(0, func(Position, []byte) error {
-		commits++
-		return nil
-	})
-	return commits, err
-}
-
-// scan checks that the records from a position on are continuous, and applies the whole commits.
-func (l *Log) scan(from Position, apply func(Position, []byte) error) error {
-	if l.last.ordinal == 0 {
-		return nil
-	}
-	p, err := l.scanStart(from)
-	if err != nil {
-		return err
-	}
-	var commit []byte
-	var gathering bool // false while the scan is in a commit that began before it
-	for {
-		if p.index == 0 {
-			commit, gathering = commit[:0], true
-		}
-		commit = append(commit, p.data...)
-		if p.endsCommit() && gathering && len(commit) > 0 {
-			if err := apply(p.end()-Position(len(commit)), commit); err != nil {
-				return damaged("commit %d: %v", p.commit, err)
-			}
-		}
-		if p.ordinal >= l.last.ordinal {
-			return nil
-		}
-		next, err := l.reader.fetch(p.sequence + 1)
-		if err != nil {
-			return err
-		}
-		if err := next.follows(p); err != nil {
-			return err
-		}
-		p = next
-	}
-}
-
-// scanStart makes sure of the first record, since a stream may pass over one that it cannot read.
-func (l *Log) scanStart(from Position) (*part, error) {
-	if from == 0 {
-		return l.reader.fetch(1) // checkEnds has seen to this one
-	}
-	p, err := l.reader.seek(from)
-	if err == nil && p.start != from {
-		return nil, damaged("the checkpoint at position %d is gone", from)
-	}
-	return p, err
 }

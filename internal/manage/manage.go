@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 
+	"pontoon/internal/journal"
 	"pontoon/internal/message"
 )
 
@@ -54,6 +55,10 @@ type Engine interface {
 	// Explain decides a publish as a real one is decided, and changes nothing. Its sender is the
 	// client whose id is the message's Publisher.
 	Explain(*message.Message) (Explanation, error)
+
+	// Snapshot lends read the journal as it is after a commit that follows the call. Traffic goes on,
+	// but nothing is compacted until read returns, so it serves one caller at a time.
+	Snapshot(ctx context.Context, read func(*journal.Snapshot) error) error
 }
 
 // Page asks for a part of a list.

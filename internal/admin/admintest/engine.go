@@ -2,12 +2,15 @@
 package admintest
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"sync"
 
+	"pontoon/internal/journal"
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
 )
@@ -147,4 +150,9 @@ func (e *Engine) Explain(m *message.Message) (manage.Explanation, error) {
 		call += fmt.Sprintf(" %v retain %t body %s from %s", m.Properties.User, m.Retain, m.Body, m.Publisher)
 	}
 	return e.Explanation, e.record("%s", call)
+}
+
+// Snapshot implements manage.Engine. It has no journal to lend.
+func (e *Engine) Snapshot(context.Context, func(*journal.Snapshot) error) error {
+	return cmp.Or(e.record("snapshot"), errors.ErrUnsupported)
 }

@@ -67,6 +67,31 @@ func (c *Client) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 		ctx, cancel = context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 	}
+	response, err := c.send(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	reply, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("the gateway's reply broke off: %w", err)
+	} else if !json.Valid(reply) {
+		return nil, c.foreign(response)
+	}
+	return reply, nil
+}
+
+// Download returns the body of a GET that may take any time. The caller closes it.
+func (c *Client) Download(ctx context.Context, path ...string) (io.ReadCloser, error) {
+	response, err := c.send(ctx, Request{Method: http.MethodGet, Path: path})
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+// send returns a response whose status is 200.
+func (c *Client) send(ctx context.Context, r Request) (*http.Response, error) {
 	request, err := c.newRequest(ctx, r)
 	if err != nil {
 		return nil, err
@@ -77,18 +102,11 @@ func (c *Client) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("no gateway answers at %s (%w); start one with `pontoon serve`, or give its admin port with --admin", c.base.Redacted(), err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
+	} else if response.StatusCode != http.StatusOK {
+		defer func() { _ = response.Body.Close() }()
 		return nil, c.refusal(response)
 	}
-	reply, err := io.ReadAll(response.Body)
-	if err != nil {
-		return nil, fmt.Errorf("the gateway's reply broke off: %w", err)
-	} else if !json.Valid(reply) {
-		return nil, c.foreign(response)
-	}
-	return reply, nil
+	return response, nil
 }
 
 func (c *Client) newRequest(ctx context.Context, r Request) (*http.Request, error) {

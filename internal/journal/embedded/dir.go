@@ -1,10 +1,8 @@
 package embedded
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,7 +29,11 @@ type Dir struct {
 	usedBytes, freeBytes int64 // at start-up, so that a disk that is full for a while shrinks no limit
 }
 
-func exists(path string) bool {
+// ErrInUse is the error for a directory that another process has locked.
+var ErrInUse = errors.New("is in use by another gateway")
+
+// Exists reports whether a directory holds a store.
+func Exists(path string) bool {
 	_, err := os.Stat(filepath.Join(path, streamsName))
 	return err == nil
 }
@@ -45,7 +47,7 @@ func Lock(path string) (*Dir, error) {
 	if locked, err := d.lock.TryLock(); err != nil {
 		return nil, unusable(path, err)
 	} else if !locked {
-		return nil, fmt.Errorf("the data directory %s is in use by another gateway; stop it, or choose another with --data", path)
+		return nil, fmt.Errorf("the data directory %s %w; stop it, or choose another with --data", path, ErrInUse)
 	}
 	var err error
 	if d.witness, err = os.OpenFile(filepath.Join(path, witnessName), os.O_RDWR|os.O_CREATE, 0o600); err == nil {
@@ -68,12 +70,17 @@ func unusable(path string, err error) error {
 // Explain adds to an error of the store where that is, and what to do about damage.
 func (d *Dir) Explain(err error) error {
 	if errors.Is(err, journal.ErrDamaged) {
-		return fmt.Errorf("%s: %w; copy the directory, then run `pontoon store verify --data %[1]s` to see what can be salvaged", d.path, err)
+		return fmt.Errorf("%s: %w; run `pontoon store verify --data %[1]s` to see what is lost, and what can be salvaged", d.path, err)
 	}
-	if free, statErr := diskFreeBytes(d.path); statErr == nil && free < nearlyFullBytes {
+	return d.ExplainFull(fmt.Errorf("the store in %s: %w", d.path, err))
+}
+
+// ExplainFull adds to an error that the disk is full, if it is.
+func (d *Dir) ExplainFull(err error) error {
+	if free, statErr := diskFreeBytes(d.path); err != nil && statErr == nil && free < nearlyFullBytes {
 		return fmt.Errorf("the disk of the store in %s is full, with %d bytes free: %w", d.path, free, err)
 	}
-	return fmt.Errorf("the store in %s: %w", d.path, err)
+	return err
 }
 
 // Close releases the directory.
@@ -110,29 +117,4 @@ func (d *Dir) measure() (err error) {
 		return nil
 	}
 	return err
-}
-
-// Seen implements journal.Witness. The file holds the count and its complement; if they disagree
-// it was torn, and vouches for nothing.
-func (d *Dir) Seen() (uint64, error) {
-	var content [16]byte
-	if _, err := d.witness.ReadAt(content[:], 0); err != nil && !errors.Is(err, io.EOF) {
-		return 0, fmt.Errorf("read the store's witness: %w", err)
-	}
-	records := binary.LittleEndian.Uint64(content[:])
-	if ^records != binary.LittleEndian.Uint64(content[8:]) {
-		return 0, nil
-	}
-	return records, nil
-}
-
-// Note implements journal.Witness.
-func (d *Dir) Note(records uint64) error {
-	var content [16]byte
-	binary.LittleEndian.PutUint64(content[:], records)
-	binary.LittleEndian.PutUint64(content[8:], ^records)
-	if _, err := d.witness.WriteAt(content[:], 0); err != nil {
-		return fmt.Errorf("write the store's witness: %w", err)
-	}
-	return nil
 }

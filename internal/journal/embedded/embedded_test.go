@@ -28,7 +28,7 @@ func recovered(t *testing.T, d *Dir) (store *Store, commits [][]byte) {
 		t.Fatal(err)
 	}
 	t.Cleanup(store.Close)
-	if err := errors.Join(store.Log.Replay(func(_ journal.Position, data []byte) error {
+	if err := errors.Join(store.Log.Snapshot().Commits(func(_ journal.Position, data []byte) error {
 		commits = append(commits, bytes.Clone(data))
 		return nil
 	}), store.Log.Fence()); err != nil {
@@ -69,12 +69,11 @@ func TestTheServerFsyncsAndListensNowhere(t *testing.T) {
 func TestJetStreamFencesAnOldWriter(t *testing.T) {
 	d := lock(t, t.TempDir())
 	old, _ := recovered(t, d)
-	rival := &Store{nats: old.nats}
-	if err := rival.openLog(d); err != nil {
+	rival, err := journal.Open(old.stream, d, journal.Lone)
+	if err != nil {
 		t.Fatal(err)
 	}
-	defer rival.conn.Close()
-	if err := rival.Log.Fence(); err != nil {
+	if err := rival.Fence(); err != nil {
 		t.Fatal(err)
 	}
 	if err := old.Log.Commit(100, []byte("late")); !errors.Is(err, journal.ErrFenced) {

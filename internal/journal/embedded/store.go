@@ -21,17 +21,36 @@ const (
 	slowestBytesPerSecond = 2 << 20
 )
 
+// ErrStuck is damage on which the server does not finish starting.
+var ErrStuck = fmt.Errorf("%w: NATS has not read it", journal.ErrDamaged)
+
 // Store is a running NATS server with the journal that it holds.
 type Store struct {
-	nats *server.Server
-	conn *nats.Conn
-	Log  *journal.Log
+	nats        *server.Server
+	conn, reads *nats.Conn
+	stream      journal.Stream
+	Log         *journal.Log
 }
 
 // Open starts a server that listens on no port and fsyncs every write before it answers.
-func (d *Dir) Open(log zerolog.Logger) (*Store, error) { return d.open(d, log) }
+func (d *Dir) Open(log zerolog.Logger) (*Store, error) {
+	s, err := d.serve(log)
+	if err != nil {
+		return nil, err
+	}
+	if s.Log, err = journal.Open(s.stream, d, journal.Lone); err != nil {
+		s.Close()
+		return nil, err
+	}
+	if s.Log.LostBytes > 0 {
+		log.Warn().Uint64("bytes", s.Log.LostBytes).Msg("dropped the store's last write, which was torn")
+	}
+	d.noteIncarnation(s.Log.Incarnation())
+	return s, nil
+}
 
-func (d *Dir) open(witness journal.Witness, log zerolog.Logger) (*Store, error) {
+// serve returns a store whose journal is not yet open.
+func (d *Dir) serve(log zerolog.Logger) (*Store, error) {
 	ns, err := server.NewServer(&server.Options{
 		ServerName:         "pontoon",
 		DontListen:         true,
@@ -52,16 +71,13 @@ func (d *Dir) open(witness journal.Witness, log zerolog.Logger) (*Store, error) 
 	}
 	s := &Store{nats: ns}
 	if err = logger.failure(); err == nil {
-		err = s.openLog(witness)
+		err = s.connect()
 	}
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
 	logger.conn.Store(s.conn)
-	if s.Log.LostBytes > 0 {
-		log.Warn().Uint64("bytes", s.Log.LostBytes).Msg("dropped the store's last write, which was torn")
-	}
 	return s, nil
 }
 
@@ -78,29 +94,27 @@ func start(ns *server.Server, storeBytes int64) error {
 	case <-started:
 		return nil
 	case <-time.After(limit):
-		return fmt.Errorf("%w: NATS has not read it after %v", journal.ErrDamaged, limit)
+		return fmt.Errorf("%w after %v", ErrStuck, limit)
 	}
 }
 
-func (s *Store) openLog(witness journal.Witness) (err error) {
+func (s *Store) connect() (err error) {
 	if !s.nats.ReadyForConnections(readyTimeout) {
 		return errors.New("the embedded NATS server did not become ready")
 	}
-	if s.conn, err = nats.Connect("", nats.InProcessServer(s.nats), nats.NoReconnect()); err != nil {
-		return err
+	for _, conn := range []**nats.Conn{&s.conn, &s.reads} {
+		if *conn, err = nats.Connect("", nats.InProcessServer(s.nats), nats.NoReconnect(), nats.SyncQueueLen(natsstream.MaxBatch+1)); err != nil {
+			return err
+		}
 	}
-	stream, err := natsstream.Open(s.conn, journal.Lone)
-	if err == nil {
-		s.Log, err = journal.Open(stream, witness, journal.Lone)
-	}
+	s.stream, err = natsstream.Open(s.conn, s.reads, journal.Lone)
 	return err
 }
 
 // Close stops the server and waits for it.
 func (s *Store) Close() {
-	if s.conn != nil {
-		s.conn.Close()
-	}
+	s.conn.Close()
+	s.reads.Close()
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
 }

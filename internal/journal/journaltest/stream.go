@@ -37,6 +37,13 @@ func (s *Stream) CrashAfter(appends int) {
 	s.appendsLeft = appends
 }
 
+// Clone returns a stream with the same records, which has not crashed.
+func (s *Stream) Clone() *Stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return &Stream{records: maps.Clone(s.records), first: s.first, last: s.last, seen: s.seen, recordBytes: s.recordBytes, appendsLeft: -1}
+}
+
 // Edit lets a test change or delete records.
 func (s *Stream) Edit(edit func(records map[journal.Sequence][]byte)) {
 	s.mu.Lock()
@@ -72,16 +79,19 @@ func (s *Stream) Append(after journal.Sequence, record []byte) (journal.Sequence
 	return s.last, nil
 }
 
-// Next implements journal.Stream.
-func (s *Stream) Next(from journal.Sequence) (journal.Sequence, []byte, error) {
+// Read implements journal.Stream.
+func (s *Stream) Read(from journal.Sequence, aheadBytes int) (found []journal.Record, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for sequence := max(from, s.first); sequence <= s.last; sequence++ {
+	for sequence := max(from, s.first); sequence <= s.last && (found == nil || aheadBytes > 0); sequence++ {
 		if record, ok := s.records[sequence]; ok {
-			return sequence, record, nil
+			found, aheadBytes = append(found, journal.Record{Sequence: sequence, Data: record}), aheadBytes-len(record)
 		}
 	}
-	return 0, nil, journal.ErrNoRecord
+	if found == nil {
+		return nil, journal.ErrNoRecord
+	}
+	return found, nil
 }
 
 // Purge implements journal.Stream.

@@ -24,20 +24,23 @@ const (
 // Stream is a journal.Stream.
 type Stream struct {
 	conn    *nats.Conn
+	reads   *nats.Conn
 	js      jetstream.JetStream
 	stream  jetstream.Stream
 	name    string
 	subject string
 }
 
-// Open returns the stream of one member's journal, and creates it if there is none.
-func Open(conn *nats.Conn, identity journal.Identity) (*Stream, error) {
+// Open returns the stream of one member's journal, and creates it if there is none. Reads have a
+// connection of their own, since a server answers each before it looks at the next request.
+func Open(conn, reads *nats.Conn, identity journal.Identity) (*Stream, error) {
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
 		return nil, fmt.Errorf("reach JetStream: %w", err)
 	}
 	s := &Stream{
 		conn:    conn,
+		reads:   reads,
 		js:      js,
 		name:    fmt.Sprintf("%s_journal_%d", identity.Cluster, identity.Member),
 		subject: fmt.Sprintf("%s.journal.%d", identity.Cluster, identity.Member),
@@ -82,21 +85,6 @@ func (s *Stream) Append(after journal.Sequence, record []byte) (journal.Sequence
 
 func timedOut(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
-}
-
-// Next implements journal.Stream.
-func (s *Stream) Next(from journal.Sequence) (journal.Sequence, []byte, error) {
-	record, err := s.stream.GetMsg(context.Background(), uint64(from), jetstream.WithGetMsgSubject(s.subject))
-	switch {
-	case err == nil:
-		return journal.Sequence(record.Sequence), record.Data, nil
-	case errors.Is(err, jetstream.ErrMsgNotFound):
-		return 0, nil, journal.ErrNoRecord
-	case timedOut(err) || errors.Is(err, nats.ErrNoResponders) || s.conn.IsClosed():
-		return 0, nil, err
-	default: // the server did answer, but not with a record
-		return 0, nil, fmt.Errorf("%w: sequence %d is unreadable: %w", journal.ErrDamaged, from, err)
-	}
 }
 
 // Purge implements journal.Stream.
