@@ -23,6 +23,7 @@ const (
 var (
 	errSilent  = errors.New("the server stopped answering")
 	errRefused = errors.New("the server refused")
+	errClosed  = errors.New("closed the connection, and gave no reason")
 )
 
 type eventKind uint8
@@ -108,6 +109,9 @@ func dial(ctx context.Context, s server, p protocol, o *Options) (*connection, e
 	c.closed, c.setClosed = context.WithCancel(context.Background())
 	if err := c.call(ctx, p.connect()); err != nil {
 		c.close()
+		if m, is := p.(*mqtt); is && m.v5() && errors.Is(err, errClosed) { // as ActiveMQ does
+			err = fmt.Errorf("%w; if it does not speak MQTT 5, add --mqtt-version 3.1.1", err)
+		}
 		return nil, err
 	}
 	// It pings from now on, since the other connections of a run can take minutes to make.
@@ -132,7 +136,7 @@ func (c *connection) explain(err error) error {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fmt.Errorf("%w for %v", errSilent, c.patience)
 	case errors.Is(err, io.EOF):
-		return fmt.Errorf("the server at %s closed the connection, and gave no reason", c.socket.RemoteAddr())
+		return fmt.Errorf("the server at %s %w", c.socket.RemoteAddr(), errClosed)
 	}
 	return fmt.Errorf("the connection failed: %w", err)
 }

@@ -134,6 +134,7 @@ func TestAFailureToStartIsOneLine(t *testing.T) {
 		{"mqtt://" + saying("\x20\x02\x00\x04"), "refused the connection with reason code 0x04 (bad user name or password)"},
 		{"mqtt://" + saying("ERROR\n\n\x00"), "does not speak MQTT"},
 		{"mqtt://" + saying("\x20\x02\x00\x01"), "add --mqtt-version 3.1.1"},
+		{"mqtt://" + listen(t, func(conn net.Conn) { _, _ = conn.Read(make([]byte, 1000)) }), "no reason; if it does not speak MQTT 5"},
 		{"stomp://" + saying("HTTP/1.1 400 Bad Request\r\n"), "does not speak STOMP"},
 		{"stomp://" + saying("ERROR\nmessage:Denied\n\nwrong login\nmore\x00"), `refused: "Denied: wrong login"`},
 	} {
