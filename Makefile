@@ -2,8 +2,9 @@
 RACE ?= $(if $(CI),-race,$(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race))
 FUZZTIME ?= 30s
 DOCKER ?= docker
+COMPARE ?=
 
-.PHONY: build test lint fuzz bench image
+.PHONY: build test lint fuzz bench compare image
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/pontoon
@@ -26,6 +27,10 @@ fuzz:
 
 bench:
 	go test -run '^$$' -bench . -benchmem ./...
+
+# Measures against other servers, and rewrites the figures in docs/performance.md. COMPARE holds further flags.
+compare:
+	go run ./e2e/compare -write $(COMPARE)
 
 image:
 	$(DOCKER) build -t pontoon .
