@@ -32,12 +32,17 @@ type Gateway struct {
 	member    *member
 	servers   []*socket.Server
 	close     func() error
+
+	sweeper      sync.WaitGroup
+	stopSweeping context.CancelFunc
 }
 
 // Start binds the ports, recovers the store and begins to serve. The configuration must come from
 // [configs.Load]. An error is one line that tells an operator what to do.
 func Start(config *configs.Config, log zerolog.Logger) (*Gateway, error) {
-	g := &Gateway{config: config, log: log, addresses: map[string]net.Addr{}, member: newMember(config, log)}
+	config = fitted(config, availableBytes())
+	budget := newBudget(config)
+	g := &Gateway{config: config, log: log, addresses: map[string]net.Addr{}, member: newMember(config, budget, log)}
 	g.close = sync.OnceValue(g.stop)
 	adminListener, listeners, err := g.bind()
 	if err != nil {
@@ -52,6 +57,9 @@ func Start(config *configs.Config, log zerolog.Logger) (*Gateway, error) {
 		_ = g.admin.Close() // the first error is the one to act on
 		return nil, err
 	}
+	var sweeping context.Context
+	sweeping, g.stopSweeping = context.WithCancel(context.Background())
+	g.sweeper.Go(func() { budget.Run(sweeping) })
 	protocols := map[string]func(*socket.Conn) socket.Protocol{
 		"mqtt":  mqtt.Protocol(config.Store.Enabled),
 		"stomp": stomp.Protocol(config.Store.Enabled, "Pontoon/"+version.Number),
@@ -60,12 +68,12 @@ func Start(config *configs.Config, log zerolog.Logger) (*Gateway, error) {
 		settings := &config.Listeners[i]
 		g.addresses[settings.Name] = listener.Addr()
 		g.servers = append(g.servers, socket.Serve(listener, socket.Options{
-			Listener: settings, Limits: &config.Limits, Engine: g.member, Log: log, NewProtocol: protocols[settings.Protocol],
+			Listener: settings, Limits: &config.Limits, Engine: g.member, Budget: budget, Log: log, NewProtocol: protocols[settings.Protocol],
 		}))
 		log.Info().Str("listener", settings.Name).Str("protocol", settings.Protocol).Stringer("address", listener.Addr()).Msg("listening")
 	}
 	log.Info().Str("protocol", "admin").Stringer("address", adminListener.Addr()).Msg("listening")
-	log.Info().Str("version", version.Number).Msg("ready")
+	log.Info().Str("version", version.Number).Int64("max_memory", int64(config.Limits.MaxMemory)).Msg("ready")
 	return g, nil
 }
 
@@ -76,7 +84,7 @@ func (g *Gateway) bind() (adminListener net.Listener, listeners []net.Listener, 
 			closeAll(listeners)
 			return nil, nil, err
 		}
-		listeners = append(listeners, listener)
+		listeners = append(listeners, socket.LimitUnsent(listener.(*net.TCPListener)))
 	}
 	if adminListener, err = listen(g.config.Admin.Address, "the admin port"); err != nil {
 		closeAll(listeners)
@@ -138,6 +146,8 @@ func (g *Gateway) stop() error {
 		closing.Go(func() { server.Close(parting) })
 	}
 	closing.Wait()
+	g.stopSweeping()
+	g.sweeper.Wait()
 	err := errors.Join(g.member.stop(), g.admin.Close())
 	g.log.Info().Msg("stopped")
 	return err

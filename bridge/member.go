@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/rs/zerolog"
 
 	"pontoon/configs"
+	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/journal/embedded"
@@ -31,6 +31,7 @@ var (
 // replays what was committed. It is the door.Engine of the listeners.
 type member struct {
 	config *configs.Config
+	budget *budget.Budget
 	log    zerolog.Logger
 
 	engine   atomic.Pointer[routing.Engine] // nil while there is none that can commit
@@ -45,8 +46,8 @@ type member struct {
 	done, failed chan struct{}
 }
 
-func newMember(config *configs.Config, log zerolog.Logger) *member {
-	return &member{config: config, log: log, done: make(chan struct{}), failed: make(chan struct{})}
+func newMember(config *configs.Config, budget *budget.Budget, log zerolog.Logger) *member {
+	return &member{config: config, budget: budget, log: log, done: make(chan struct{}), failed: make(chan struct{})}
 }
 
 // Attach implements door.Engine.
@@ -91,7 +92,7 @@ func (m *member) start() (err error) {
 }
 
 func (m *member) open() (err error) {
-	options := routing.Options{Config: m.config, MaxMemoryBytes: maxMemoryBytes(m.config), Now: time.Now, Log: m.log}
+	options := routing.Options{Config: m.config, MaxMemoryBytes: m.budget.KeptLimitBytes(), Budget: m.budget, Now: time.Now, Log: m.log}
 	if m.dir != nil {
 		if m.store, err = m.dir.Open(m.log); err != nil {
 			return m.dir.Explain(err)
@@ -109,17 +110,6 @@ func (m *member) open() (err error) {
 	}
 	m.engine.Store(engine)
 	return nil
-}
-
-func maxMemoryBytes(config *configs.Config) int64 {
-	if config.Limits.MaxMemory != 0 {
-		return int64(config.Limits.MaxMemory)
-	}
-	total, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
-	if err != nil {
-		return 1 << 30 // the system does not say how much it has
-	}
-	return int64(total / 2)
 }
 
 func (m *member) run(ctx context.Context) {

@@ -57,7 +57,7 @@ func need(t *testing.T, probe ...string) {
 }
 
 // eventually waits for a condition that nothing announces.
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	ticker := time.NewTicker(5 * time.Millisecond)
 	defer ticker.Stop()
@@ -93,7 +93,7 @@ type process struct {
 	exited chan struct{}
 }
 
-func spawn(t *testing.T, command *exec.Cmd) *process {
+func spawn(t testing.TB, command *exec.Cmd) *process {
 	t.Helper()
 	p := &process{command, new(transcript), make(chan struct{})}
 	p.Stdout, p.Stderr = p.output, p.output
@@ -135,7 +135,7 @@ func (p *process) wait(t *testing.T) int {
 }
 
 // awaitOutput waits until the process has printed text.
-func (p *process) awaitOutput(t *testing.T, text string) {
+func (p *process) awaitOutput(t testing.TB, text string) {
 	t.Helper()
 	eventually(t, fmt.Sprintf("%s prints %q", p.Path, text), func() bool {
 		select {
@@ -193,9 +193,15 @@ func (g *gateway) launch() {
 func (g *gateway) start() {
 	g.t.Helper()
 	g.launch()
-	g.awaitOutput(g.t, `"message":"ready"`)
-	g.addresses = map[string]string{}
-	for line := range strings.Lines(g.output.String()) {
+	g.addresses = g.awaitReady(g.t)
+}
+
+// awaitReady returns a gateway's addresses.
+func (p *process) awaitReady(t testing.TB) map[string]string {
+	t.Helper()
+	p.awaitOutput(t, `"message":"ready"`)
+	addresses := map[string]string{}
+	for line := range strings.Lines(p.output.String()) {
 		var fields struct{ Listener, Protocol, Address, Message string }
 		if json.Unmarshal([]byte(line), &fields) != nil || fields.Message != "listening" {
 			continue
@@ -203,8 +209,9 @@ func (g *gateway) start() {
 		if fields.Protocol == "admin" {
 			fields.Listener = "admin"
 		}
-		g.addresses[fields.Listener] = fields.Address
+		addresses[fields.Listener] = fields.Address
 	}
+	return addresses
 }
 
 // dial connects to a listener until the test ends, and sends nothing.

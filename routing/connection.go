@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 )
@@ -20,6 +21,7 @@ var (
 type connection struct {
 	engine  *Engine
 	watcher door.Watcher
+	account *budget.Account // nil if it has none
 
 	number                      uint64
 	clientID, token             string
@@ -43,8 +45,9 @@ type connection struct {
 	revoked map[door.Tag]struct{}
 	stall   *stall // nil unless a publish waits for room
 
-	ended     bool
-	dropsRest bool // it ended badly, so Direct deliveries are not worth waiting for
+	ended        bool
+	dropsRest    bool // it ended badly, so Direct deliveries are not worth waiting for
+	dropsReplies bool
 
 	// Barriers, each of which only rises.
 	caused  journal.Position // of all that its requests wrote; replies wait for it
@@ -63,10 +66,12 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 		return nil, door.Welcome{}, errJournalFailed
 	} else if e.draining {
 		return nil, door.Welcome{}, errShuttingDown
+	} else if err := e.admitConnection(&hello); err != nil {
+		return nil, door.Welcome{}, err
 	}
 	e.lastConnection++
 	c := &connection{
-		engine: e, watcher: watcher, number: e.lastConnection, clientID: hello.ClientID, token: hello.Token,
+		engine: e, watcher: watcher, account: hello.Account, number: e.lastConnection, clientID: hello.ClientID, token: hello.Token,
 		protocol: hello.Protocol, listener: hello.Listener, address: hello.Address, sinceMs: e.nowMs,
 		stopOnRefusal: hello.StopOnRefusal, salvages: hello.DeadLettersRefusals, maxDirectBytes: hello.MaxDirectBytes,
 	}
@@ -78,6 +83,7 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 			return nil, welcome, err
 		}
 	}
+	c.account.Admit()
 	c.lane = e.commits.forgetting // it may publish before it has its welcome
 	welcome.Incarnation = e.incarnation
 	if e.connections.Set(c.number, c); c.token != "" {
@@ -105,7 +111,7 @@ func (c *connection) reply(r *door.Request, outcome *door.Outcome) {
 	out := output{Event: door.Event{
 		Kind: door.KindReply, Op: r.Op, PacketID: r.PacketID, Consumer: r.Consumer, Receipt: r.Receipt, Outcome: outcome,
 	}}
-	c.replyBytes += out.weightBytes()
+	c.countReplies(out.weightBytes())
 	c.engine.emit(c, &out, c.caused)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"pontoon/configs"
+	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/journal"
@@ -47,8 +48,10 @@ type Options struct {
 	Journal Journal
 	// MaxStoreBytes and MaxMemoryBytes are the config's limits with "auto" worked out.
 	MaxStoreBytes, MaxMemoryBytes int64
-	Now                           func() time.Time
-	Log                           zerolog.Logger
+	// Budget has the connections, which count against MaxMemoryBytes too. With nil they are free.
+	Budget *budget.Budget
+	Now    func() time.Time
+	Log    zerolog.Logger
 }
 
 // Engine is one member of a gateway. After a failure of its journal it serves nobody, and a new
@@ -60,6 +63,8 @@ type Engine struct {
 	work chan struct{}
 	// hasChores spares each commit a wait for the lock.
 	hasChores atomic.Bool
+	// coldReaders has a token for each connection that is reading messages back.
+	coldReaders chan struct{}
 
 	mu    sync.Mutex
 	nowMs int64 // read once per lock
@@ -97,6 +102,8 @@ type Engine struct {
 	// has considered it.
 	refusedBytes int64
 
+	relievedAtMs int64
+
 	draining bool
 	failure  error
 
@@ -115,6 +122,7 @@ func Open(options Options) (*Engine, error) {
 		options:     options,
 		logs:        newLogs(options.Log),
 		work:        make(chan struct{}, 1),
+		coldReaders: make(chan struct{}, maxColdReaders),
 		tokens:      map[string]*connection{},
 		durables:    map[door.DurableName]*backlog{},
 		shared:      map[string]*backlog{},
@@ -165,6 +173,7 @@ func (e *Engine) tick() {
 	if e.failure == nil {
 		e.timers.Run(e.nowMs)
 		e.forgetOld()
+		e.relieve()
 	}
 }
 

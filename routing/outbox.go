@@ -3,14 +3,15 @@ package routing
 import (
 	"sync"
 
+	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/message"
 	"pontoon/routing/internal/records"
 )
 
 const (
-	// takeBytes is about the most that one Take returns, so that a ping never waits for more.
-	takeBytes = 256 << 10
+	// maxColdReaders bounds the journal's records that are in memory for the sake of a message in each.
+	maxColdReaders = 4
 	// outputOverheadBytes is about what an output costs, in memory and on the wire.
 	outputOverheadBytes = 96
 )
@@ -100,12 +101,21 @@ func (o *outbox) resumeReader() {
 
 // Take implements door.Attachment.
 func (c *connection) Take(events []door.Event) []door.Event {
+	batchBytes, roomBytes := door.BatchBytes(c.account), int64(0)
 	for {
 		var cold coldRead
-		if events, cold = c.take(events); len(cold.flights) == 0 {
+		if events, cold = c.take(events, batchBytes, roomBytes); len(cold.flights) == 0 {
 			return events
+		} else if cold.bytes > roomBytes {
+			// A wait fails only once the connection has ended, and then it has no flights.
+			if c.account == nil || c.account.Await(budget.Deliveries, cold.bytes) {
+				roomBytes = cold.bytes
+			}
+			continue
 		}
+		c.engine.coldReaders <- struct{}{}
 		messages, _ := c.engine.finishReading(cold.reading) // Run reports a failure
+		<-c.engine.coldReaders
 		for i, m := range messages {
 			cold.flights[i].loaded = m // only the goroutine that takes touches this field
 		}
@@ -113,29 +123,29 @@ func (c *connection) Take(events []door.Event) []door.Event {
 }
 
 // take returns ready events, or else the messages that must be read back before there are any.
-func (c *connection) take(events []door.Event) ([]door.Event, coldRead) {
+func (c *connection) take(events []door.Event, batchBytes, roomBytes int64) ([]door.Event, coldRead) {
 	e := c.engine
 	e.lock()
 	defer e.unlock()
 	c.takenAtMs = e.nowMs
 	had := len(events)
-	for budget := int64(takeBytes); c.first != nil && budget > 0; {
+	for left := batchBytes; c.first != nil && left > 0; {
 		out := c.front()
 		if f := out.flight; f != nil && f.out() && f.message() == nil && e.failure == nil {
 			if len(events) > had {
 				break
 			}
-			return events, c.beginColdRead()
+			return events, c.beginColdRead(left, roomBytes)
 		}
 		weight := out.weightBytes()
 		if c.leave(out, weight) {
 			events = append(events, out.Event)
-			budget -= weight
+			left -= weight
 		}
 		c.pop()
 	}
 	c.awake = len(events) > had
-	if c.replyBytes <= maxReplyBytes {
+	if c.replyBytes <= c.replyLimitBytes() {
 		c.resumeReader()
 	}
 	return events, coldRead{}
@@ -151,29 +161,40 @@ func (c *connection) leave(out *output, weight int64) bool {
 		out.consumer.passed(weight)
 		return !c.dropsRest && !message.Expired(out.Message.ExpiresMs, e.nowMs)
 	case out.Kind == door.KindReply:
-		c.replyBytes -= weight
+		c.countReplies(-weight)
+		return !c.dropsReplies
 	}
 	return true
+}
+
+func (c *connection) countReplies(bytes int64) {
+	c.replyBytes += bytes
+	c.engine.usage.replyBytes += bytes
 }
 
 // coldRead is a batch of flights whose messages are to be read back from the journal.
 type coldRead struct {
 	flights []*flight
+	bytes   int64
 	reading
 }
 
-func (c *connection) beginColdRead() (cold coldRead) {
+// beginColdRead begins no reading that needs more than roomBytes, since compaction would have to wait
+// for it while it waited for memory.
+func (c *connection) beginColdRead(left, roomBytes int64) (cold coldRead) {
 	var wanted []*records.Record
-	budget := int64(takeBytes)
-	for piece := c.first; piece != nil && budget > 0; piece = piece.next {
-		for i := piece.head; i < piece.tail && budget > 0; i++ {
+	for piece := c.first; piece != nil && left > 0; piece = piece.next {
+		for i := piece.head; i < piece.tail && left > 0; i++ {
 			out := &piece.outputs[i]
 			if f := out.flight; f != nil && f.out() && f.message() == nil {
 				cold.flights, wanted = append(cold.flights, f), append(wanted, f.record)
+				cold.bytes += int64(f.bytes)
 			}
-			budget -= out.weightBytes()
+			left -= out.weightBytes()
 		}
 	}
-	cold.reading = c.engine.beginReading(wanted)
+	if cold.bytes <= roomBytes {
+		cold.reading = c.engine.beginReading(wanted)
+	}
 	return cold
 }

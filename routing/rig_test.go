@@ -128,7 +128,9 @@ func (r *rig) attach(hello door.Hello) *peer {
 	if first := p.Attachment.(*connection).front(); first.Kind != door.KindReply || first.Op != door.OpAttach {
 		r.Fatalf("the first event is %+v", first)
 	}
-	p.Attachment.(*connection).pop()
+	c := p.Attachment.(*connection)
+	c.leave(c.front(), c.front().weightBytes())
+	c.pop()
 	return p
 }
 

@@ -65,6 +65,8 @@ func (e *Engine) lacksRoom(d *draft, s *subscription, fate qos.Fate) shortage {
 		switch k := b.owner(); {
 		case k.conn.directBytes+b.directBytes+coming.bytes >= k.conn.maxDirectBytes:
 			return shortOfReader
+		case k.conn.isBehind() && !s.settings.discardsOld && e.usage.directBytes > e.lastLimitBytes():
+			return shortOfMemory
 		case s.settings.discardsOld: // its limit is for the newest messages, which can still be dropped
 			held = s.staying()
 		case b.ahead > 0 || k.conn.isBehind():
@@ -80,6 +82,8 @@ func (e *Engine) lacksRoom(d *draft, s *subscription, fate qos.Fate) shortage {
 		return shortOfBytes
 	case bytes > 0 && e.memoryIsFull() && bytes*e.usage.holders >= e.usage.heldBytes:
 		return shortOfMemory
+	case e.records.VolatileBytes > e.lastLimitBytes() && !b.lasts():
+		return shortOfMemory // or else each of many empty backlogs could take one large message
 	}
 	return notShort
 }
@@ -90,7 +94,7 @@ func (e *Engine) lastShortage(stored bool) shortage {
 	switch {
 	case stored && e.storeBytes() > e.stateLimitBytes():
 		return shortOfStore
-	case e.memoryBytes() > e.options.MaxMemoryBytes/4*5:
+	case e.memoryBytes() > e.lastLimitBytes():
 		return shortOfMemory
 	}
 	return notShort
@@ -106,6 +110,8 @@ func (e *Engine) lacksLastRoom(stored bool) error {
 		return errMemoryFull
 	}
 }
+
+func (e *Engine) lastLimitBytes() int64 { return e.options.MaxMemoryBytes / 4 * 5 }
 
 func (e *Engine) memoryIsFull() bool { return e.memoryBytes() >= e.options.MaxMemoryBytes }
 

@@ -43,6 +43,9 @@ func (c *connection) waitsFor(refusal error, sinceMs int64) bool {
 		return false
 	}
 	if c.stall == nil {
+		if c.stallLimitBytes() == 0 {
+			return false // to wait would take memory too
+		}
 		c.stall = new(stall)
 		c.poll()
 	}
@@ -70,6 +73,14 @@ func (c *connection) blockOn(b *backlog) {
 	if s.blocker = b; b != nil {
 		b.blocked = append(b.blocked, c)
 	}
+}
+
+// stallLimitBytes lets no lane grow while lanes and transactions have all the memory there is.
+func (c *connection) stallLimitBytes() int64 {
+	if e := c.engine; e.usage.pendingBytes > max(e.options.MaxMemoryBytes, maxStalledBytes) {
+		return 0
+	}
+	return maxStalledBytes
 }
 
 // moveOn notes that a publish has been accepted.
@@ -124,7 +135,7 @@ func (c *connection) retry(patient bool) {
 			c.engine.end(c, door.Parting{Cause: err}, first.Receipt)
 		}
 	}
-	if c.stall == nil || c.stall.bytes <= maxStalledBytes {
+	if c.stall == nil || c.stall.bytes <= c.stallLimitBytes() {
 		c.resumeReader()
 	}
 }

@@ -10,6 +10,8 @@ const (
 	// maxReplyBytes is how much may wait for a client that sends but does not read, before the
 	// gateway stops reading from it.
 	maxReplyBytes = 4 << 20
+	// fewReplyBytes takes its place while the replies to all clients are a burden on memory.
+	fewReplyBytes = 16 << 10
 	// maxCopiesPerLock keeps a batch with a wide fan-out from holding up everyone else.
 	maxCopiesPerLock = 16 << 10
 )
@@ -134,6 +136,13 @@ func (c *connection) start(joined []*consumer) {
 	}
 }
 
+func (c *connection) replyLimitBytes() int64 {
+	if e := c.engine; e.usage.replyBytes > max(e.options.MaxMemoryBytes/4, maxReplyBytes) {
+		return fewReplyBytes
+	}
+	return maxReplyBytes
+}
+
 // pause returns what the connection's reader must wait for, if anything.
 func (c *connection) pause() <-chan struct{} {
 	commits := &c.engine.commits
@@ -142,7 +151,7 @@ func (c *connection) pause() <-chan struct{} {
 		return nil
 	case c.caused > commits.committed && commits.uncommittedBytes() > maxUncommittedBytes:
 		return commits.nextDone()
-	case c.replyBytes > maxReplyBytes || c.stall != nil && c.stall.bytes > maxStalledBytes:
+	case c.replyBytes > c.replyLimitBytes() || c.stall != nil && c.stall.bytes > c.stallLimitBytes():
 		if c.resume == nil {
 			c.resume = make(chan struct{})
 		}

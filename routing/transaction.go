@@ -22,6 +22,13 @@ type transaction struct {
 	bytes int64
 	acks  []heldAck
 	nacks []heldNack
+	// usedAtMs is when the client last added to it.
+	usedAtMs int64
+}
+
+// memoryBytes counts each message twice, since the commit needs a copy of them all at once.
+func (t *transaction) memoryBytes() int64 {
+	return 2 * (t.bytes + int64(len(t.sends))*messageMemoryBytes)
 }
 
 // heldAck is an item that a transaction has acknowledged. It has left its consumer's window, so
@@ -66,8 +73,9 @@ func (c *connection) stageSend(t *transaction, m *message.Message) error {
 		e.noteRefusal(c, "publish", m.Topic, err)
 		return err
 	}
-	t.sends, t.bytes = append(t.sends, m), t.bytes+size
-	e.usage.pendingBytes += size + messageMemoryBytes
+	before := t.memoryBytes()
+	t.sends, t.bytes, t.usedAtMs = append(t.sends, m), t.bytes+size, e.nowMs
+	e.usage.pendingBytes += t.memoryBytes() - before
 	return nil
 }
 
@@ -91,6 +99,7 @@ func (c *connection) stageAnswer(t *transaction, r *door.Request) (*door.Outcome
 		return outcomeMissing, nil, nil
 	}
 	k := f.consumer
+	t.usedAtMs = c.engine.nowMs
 	for covered := range f.covers() {
 		if r.Op == door.OpAck {
 			t.acks = append(t.acks, heldAck{k.backlog.setAside(k.land(covered), true), k.backlog, covered.tag, covered.number})
@@ -162,7 +171,7 @@ func (e *Engine) draftAfter(acks []heldAck) *draft {
 func (c *connection) closeTransaction(id door.TransactionID, aborted bool) {
 	e, t := c.engine, c.transactions[id]
 	delete(c.transactions, id)
-	e.usage.pendingBytes -= t.bytes + int64(len(t.sends))*messageMemoryBytes
+	e.usage.pendingBytes -= t.memoryBytes()
 	for _, nack := range t.nacks {
 		nack.flight.staged = false
 	}

@@ -17,6 +17,7 @@ const (
 type usage struct {
 	indexBytes   int64 // memory of backlogs and all that they list, retained topics, wills and dedup-ids
 	directBytes  int64 // of Direct deliveries in outboxes
+	replyBytes   int64 // of replies in outboxes
 	pendingBytes int64 // of open transactions, and of publishes that wait for room
 	stateBytes   int64 // about the size of a checkpoint
 	// heldBytes is the size of the messages in all backlogs, and holders counts the backlogs
@@ -99,7 +100,9 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 }
 
 func (e *Engine) memoryBytes() int64 {
-	return e.usage.indexBytes + e.usage.directBytes + e.usage.pendingBytes + e.records.VolatileBytes + e.commits.uncommittedBytes()
+	u := &e.usage
+	return u.indexBytes + u.directBytes + u.replyBytes + u.pendingBytes +
+		e.records.VolatileBytes + e.commits.uncommittedBytes() + e.options.Budget.ConnectedBytes()
 }
 
 func (e *Engine) storeBytes() int64 { return int64(e.written() - e.compaction.start) }

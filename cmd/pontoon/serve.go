@@ -49,6 +49,7 @@ func serve(source *configs.Source) error {
 		return err
 	}
 	collector.Pace()
+	collector.Confine()
 	hangUp := make(chan os.Signal, 1)
 	signal.Notify(hangUp, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not take the gateway with it

@@ -54,6 +54,7 @@ func Serve(listener net.Listener, options Options) *Server {
 			handler.ServeHTTP(w, r)
 		}),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ConnState:      new(crowd).track,
 		ReadTimeout:    transferTimeout,
 		WriteTimeout:   transferTimeout,
 		MaxHeaderBytes: maxHeaderBytes,

@@ -2,13 +2,28 @@
 // attaches, submits batches of requests, and takes batches of events.
 package door
 
-import "pontoon/internal/message"
+import (
+	"pontoon/internal/budget"
+	"pontoon/internal/message"
+)
 
 // Engine admits connections.
 type Engine interface {
 	// Attach admits a connection, or returns a *Refusal. The first event is the reply to OpAttach.
 	Attach(Hello, Watcher) (Attachment, Welcome, error)
 }
+
+// BatchBytes returns about the most that a Take gives a connection. It is so little that a ping never
+// waits long, and less while stalled writers make memory short.
+func BatchBytes(account *budget.Account) int64 {
+	if account != nil && (account.IsTight(budget.Writes) || account.IsTight(budget.Deliveries)) {
+		return budget.SmallBytes / 2
+	}
+	return MaxBatchBytes
+}
+
+// MaxBatchBytes is the largest result of BatchBytes. A batch goes beyond it by its last event.
+const MaxBatchBytes = 256 << 10
 
 // Attachment is one generation of a client. Once it has ended, by its own OpDetach or by a
 // takeover, its requests are ignored, so a late ACK or close cannot harm its successor.
@@ -45,6 +60,9 @@ type Hello struct {
 	// DeadLettersRefusals accepts, as a dead letter, a publish that would be refused on every try.
 	DeadLettersRefusals bool
 	MaxDirectBytes      int64
+	// Account is the connection's, if it has one. Take waits on it for room to read messages back, and
+	// leaves them among its Deliveries for the caller to give back.
+	Account *budget.Account
 }
 
 // Session is an MQTT client's wish for its session.

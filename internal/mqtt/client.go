@@ -29,10 +29,11 @@ type client struct {
 	quota quota
 
 	// The reader's own.
-	decoder   packet.Decoder
-	canExpire bool // CONNECT had a Session Expiry Interval
-	lastTopic string
-	aliasesIn map[uint16]string
+	decoder         packet.Decoder
+	canExpire       bool // CONNECT had a Session Expiry Interval
+	unfinishedBytes int
+	lastTopic       string
+	aliasesIn       map[uint16]string
 
 	// The writer's own.
 	aliasesOut map[string]uint16

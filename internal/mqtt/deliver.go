@@ -104,9 +104,14 @@ func (c *client) useAlias(d *packet.Delivery) {
 	if aliased.Properties = d.Properties.Uint16(packet.TopicAlias, alias); !c.encoder.Fits(&aliased) {
 		return
 	}
+	if !known && c.conn.KeepName(d.Topic) != nil {
+		return // an alias only saves bytes
+	}
 	if c.aliasesOut == nil {
 		c.aliasesOut = map[string]uint16{}
 	}
-	c.aliasesOut[d.Topic] = alias
+	if !known {
+		c.aliasesOut[d.Topic] = alias
+	}
 	*d = aliased
 }

@@ -10,6 +10,7 @@ import (
 	"pontoon/internal/message"
 	"pontoon/internal/mqtt/packet"
 	"pontoon/internal/selector"
+	"pontoon/internal/socket"
 	"pontoon/qos"
 )
 
@@ -25,6 +26,7 @@ const minFiltersPerPacket = 1024
 func (c *client) Read(data []byte) (int, error) {
 	raw, size, err := c.split(data)
 	if size == 0 {
+		c.unfinishedBytes = packet.Size(data)
 		return 0, err
 	}
 	switch raw.Type {
@@ -47,6 +49,9 @@ func (c *client) Read(data []byte) (int, error) {
 	}
 	return size, err
 }
+
+// Unfinished implements socket.Protocol.
+func (c *client) Unfinished() int { return c.unfinishedBytes }
 
 // split returns the first packet of data, within the size limit that is in force.
 func (c *client) split(data []byte) (packet.Raw, int, error) {
@@ -118,16 +123,23 @@ func (c *client) resolveTopic(p *packet.Publish) (string, error) {
 		}
 		return name, nil
 	}
-	if string(p.Topic) != c.lastTopic { // messages to one topic share its name
-		c.lastTopic = string(p.Topic)
+	name := c.lastTopic // messages to one topic share its name
+	if string(p.Topic) != name {
+		if name = string(p.Topic); len(name) <= socket.RememberedNameBytes {
+			c.lastTopic = name
+		}
 	}
 	if alias != 0 {
+		c.conn.ForgetName(c.aliasesIn[alias])
+		if err := c.conn.KeepName(name); err != nil {
+			return "", err
+		}
 		if c.aliasesIn == nil {
 			c.aliasesIn = map[uint16]string{}
 		}
-		c.aliasesIn[alias] = c.lastTopic
+		c.aliasesIn[alias] = name
 	}
-	return c.lastTopic, nil
+	return name, nil
 }
 
 func (c *client) acknowledge(raw packet.Raw) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"pontoon/configs"
+	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/selector"
 )
@@ -35,11 +36,13 @@ type Conn struct {
 	server     *Server
 	socket     net.Conn
 	protocol   Protocol
+	account    *budget.Account
 	turnedAway bool // it holds no place under max_connections; guarded by the server's lock
 
 	// Attach sets these before the first writer starts.
 	attachment door.Attachment
 	clientID   string
+	attached   atomic.Bool // lets other goroutines read them
 
 	// The reader's own.
 	input       input
@@ -49,10 +52,11 @@ type Conn struct {
 	deadline    time.Time // zero is none
 	parted      bool
 
-	ending  atomic.Bool
-	parsed  chan struct{} // closed after the last request
-	written chan struct{} // closed after the last words
-	writer  writer
+	eviction atomic.Pointer[door.Refusal]
+	ending   atomic.Bool
+	parsed   chan struct{} // closed after the last request
+	written  chan struct{} // closed after the last words
+	writer   writer
 }
 
 // Listener returns the settings of the connection's listener, to any goroutine.
@@ -80,11 +84,16 @@ func (c *Conn) Attach(hello door.Hello, idleLimit time.Duration) (door.Welcome, 
 	if c.server.isTurnedAway(c) {
 		return door.Welcome{}, door.Refuse(door.Busy, "the listener has its %d connections (max_connections)", c.Listener().MaxConnections)
 	}
+	if err := c.KeepName(hello.ClientID); err != nil {
+		return door.Welcome{}, err
+	}
 	hello.Listener, hello.Address = c.Listener().Name, c.socket.RemoteAddr().String()
-	hello.MaxDirectBytes = int64(c.Listener().MaxDirectBytes)
+	hello.MaxDirectBytes, hello.Account = int64(c.Listener().MaxDirectBytes), c.account
 	attachment, welcome, err := c.server.options.Engine.Attach(hello, c)
 	if err == nil {
 		c.attachment, c.idleLimit = attachment, idleLimit
+		c.attached.Store(true)
+		c.account.Set(budget.Greetings, 0)
 		c.describe(c.server.options.Log.Debug()).Msg("a client connected")
 	}
 	return welcome, err
@@ -127,6 +136,7 @@ func (c *Conn) serve() {
 	}
 	close(c.parsed)
 	c.input.free()
+	c.account.Reading.Begin()                 // one that was refused has a place among the greetings until it goes
 	_ = c.socket.SetReadDeadline(time.Time{}) // if the socket is broken, the read fails too
 	_, _ = io.Copy(io.Discard, c.socket)      // until the client closes, or finish's timer does
 	<-c.written
@@ -135,8 +145,10 @@ func (c *Conn) serve() {
 }
 
 func (c *Conn) readAndParse() error {
-	data, err := c.input.fill(c.socket, c.deadline)
-	switch {
+	data, err := c.fill()
+	switch eviction := c.eviction.Load(); {
+	case eviction != nil:
+		return eviction
 	case errors.Is(err, os.ErrDeadlineExceeded) && c.attachment == nil:
 		return door.Refuse(door.TimedOut, "no CONNECT came within %v (limits.connect_timeout)", c.Limits().ConnectTimeout)
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -150,7 +162,9 @@ func (c *Conn) readAndParse() error {
 			return err
 		}
 		data = data[size:]
-		c.input.consume(size)
+		if c.input.consume(size); c.attachment != nil {
+			c.account.Reading.Reset()
+		}
 	}
 	return nil
 }
@@ -171,7 +185,7 @@ func (c *Conn) submit() {
 	}
 	for ; pause != nil || len(rest) > 0; rest, pause = c.attachment.Submit(rest) {
 		if pause != nil {
-			c.await(pause)
+			c.awaitCounted(pause)
 		}
 	}
 	if c.batch != nil {
@@ -213,4 +227,5 @@ func (c *Conn) await(pause <-chan struct{}) {
 
 func (c *Conn) close() {
 	_ = c.socket.Close() // several parties may close it
+	c.stopWaiting()
 }

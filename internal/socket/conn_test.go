@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"pontoon/internal/budget"
 	"pontoon/internal/door"
 )
 
@@ -36,6 +37,7 @@ func TestAPausedClientIsGivenUpOnlyIfItDoesNotRead(t *testing.T) {
 				near, far := net.Pipe()
 				attachment := new(partingRecorder)
 				c := &Conn{socket: near, attachment: attachment, idleLimit: time.Second}
+				c.account = budget.New(budget.Limits{}).Open(c)
 				defer c.close()
 				go func() {
 					for out := c.newOutput(); test.writes > 0; test.writes-- {

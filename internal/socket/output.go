@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"pontoon/internal/budget"
 	"pontoon/internal/door"
 )
 
@@ -13,6 +14,11 @@ const (
 	copiedBodyBytes = 32 << 10
 	// keptOutputBytes is the largest buffer that goes back into the pool.
 	keptOutputBytes = 1 << 20
+	// pieceBytes is the most for one call to the socket, so that a slow client is seen to make progress.
+	pieceBytes = 128 << 10
+	// unsentBytes is what the kernel may queue for a client, beyond what is in flight.
+	unsentBytes = 128 << 10
+	eventBytes  = 64
 )
 
 var outputs = sync.Pool{New: func() any { return new(Output) }}
@@ -26,9 +32,13 @@ type Output struct {
 
 	conn   *Conn
 	events []door.Event
+	pinned bool
 }
 
 func (c *Conn) newOutput() *Output {
+	if c.account.IsTight(budget.Writes) {
+		return &Output{conn: c} // a pooled one may be large, and this write may stall too
+	}
 	out := outputs.Get().(*Output)
 	out.conn = c
 	return out
@@ -40,9 +50,31 @@ func (o *Output) free() {
 	}
 }
 
+// hold counts the last message of a batch, which alone can be of any size.
+func (o *Output) hold() {
+	if len(o.events) == 0 {
+		return
+	}
+	m, account := o.events[len(o.events)-1].Message, o.conn.account
+	if m != nil && len(m.Body) > copiedBodyBytes && int64(len(m.Body)) > account.Held(budget.Deliveries) {
+		account.Pin(m.Body)
+		o.pinned = true
+	}
+}
+
+// letGo gives back the memory of a batch.
+func (o *Output) letGo() {
+	clear(o.events)
+	if o.pinned {
+		o.conn.account.Unpin()
+		o.pinned = false
+	}
+	o.conn.account.Set(budget.Deliveries, 0)
+}
+
 // Body appends a message's body.
 func (o *Output) Body(body []byte) {
-	if len(body) <= copiedBodyBytes {
+	if len(body) <= budget.SmallBytes || len(body) <= copiedBodyBytes && !o.conn.account.IsTight(budget.Writes) {
 		o.Bytes = append(o.Bytes, body...)
 	} else {
 		o.flush(body)
@@ -56,21 +88,45 @@ func (o *Output) flush(tail []byte) {
 	if len(head)+len(tail) == 0 || c.writer.broken {
 		return
 	}
+	heldBytes := int64(cap(head) + cap(o.Scratch) + eventBytes*cap(o.events) + unsentBytes)
+	if tail != nil && len(o.events) > 1 {
+		heldBytes += door.MaxBatchBytes // of the other messages
+	}
+	c.account.Set(budget.Writes, heldBytes)
+	for len(head)+len(tail) > 0 && !c.writer.broken {
+		fromHead := min(len(head), pieceBytes)
+		fromTail := min(len(tail), pieceBytes-fromHead)
+		c.writePiece(head[:fromHead], tail[:fromTail])
+		head, tail = head[fromHead:], tail[fromTail:]
+	}
+	c.account.Set(budget.Writes, 0)
+}
+
+func (c *Conn) writePiece(head, tail []byte) {
 	if c.ending.Load() {
 		c.limitWrite()
 	}
 	var err error
 	c.writer.progress.Add(1)
-	if tail == nil {
+	c.account.Writing.Begin()
+	switch {
+	case len(tail) == 0:
 		_, err = c.socket.Write(head)
-	} else {
+	case len(head) == 0:
+		_, err = c.socket.Write(tail)
+	default:
 		_, err = (&net.Buffers{head, tail}).WriteTo(c.socket)
 	}
+	c.account.Writing.End(len(head)+len(tail), 0)
 	c.writer.progress.Add(1)
 	c.writer.broken = err != nil
 }
 
 // limitWrite keeps a client that does not read from holding up the end of its connection.
 func (c *Conn) limitWrite() {
-	_ = c.socket.SetWriteDeadline(time.Now().Add(lastWordsTime)) // if this fails, so does the write
+	limit := lastWordsTime
+	if c.eviction.Load() != nil {
+		limit = evictedWordsTime
+	}
+	_ = c.socket.SetWriteDeadline(time.Now().Add(limit)) // if this fails, so does the write
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"pontoon/configs"
+	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/logging"
 )
@@ -24,12 +25,14 @@ const (
 	acceptRetryDelay = 50 * time.Millisecond
 )
 
-// Protocol is the wire side of one connection. Read runs on the connection's reader and the other
-// methods on its writer, so the two sides may run at once.
+// Protocol is the wire side of one connection. Read and Unfinished run on the connection's reader
+// and the other methods on its writer, so the two sides may run at once.
 type Protocol interface {
 	// Read handles the first frame of data and returns its size, or 0 if it is not complete. It
 	// must not keep data. An error ends the connection, and comes back as Farewell's cause.
 	Read(data []byte) (int, error)
+	// Unfinished returns the size of the frame that Read last found incomplete, or 0 if it does not say.
+	Unfinished() int
 	// Write encodes a delivery or a reply.
 	Write(out *Output, event *door.Event)
 	// Ping returns what Conn.QueuePing and Conn.PingEvery send.
@@ -43,6 +46,7 @@ type Options struct {
 	Listener *configs.Listener
 	Limits   *configs.Limits
 	Engine   door.Engine
+	Budget   *budget.Budget
 	Log      zerolog.Logger
 	// NewProtocol returns the wire side of a new connection.
 	NewProtocol func(*Conn) Protocol
@@ -91,9 +95,17 @@ func (s *Server) accept() {
 
 func (s *Server) start(socket net.Conn) {
 	c := &Conn{server: s, socket: socket, parsed: make(chan struct{}), written: make(chan struct{})}
+	c.account = s.options.Budget.Open(c)
+	c.input.account = c.account
 	if !s.add(c) {
+		c.account.Close()
 		_ = socket.Close() // it has been told nothing, so there is nothing to lose
 		s.sampled.Warn().Stringer("remote", socket.RemoteAddr()).Msg("closed a connection over max_connections")
+		return
+	}
+	// Meanwhile other clients wait in the listener's queue, where they cost no goroutine or descriptor.
+	if !c.account.Await(budget.Greetings, budget.ConnectionBytes) {
+		s.remove(c) // only a close interrupts the wait
 		return
 	}
 	c.protocol = s.options.NewProtocol(c)
@@ -134,6 +146,7 @@ func (s *Server) isTurnedAway(c *Conn) bool {
 }
 
 func (s *Server) remove(c *Conn) {
+	c.account.Close()
 	s.release(c)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"pontoon/internal/budget"
 	"pontoon/internal/door"
 )
 
@@ -64,6 +65,8 @@ func (w *writer) stopPinging() {
 // Ending implements door.Watcher.
 func (c *Conn) Ending() {
 	c.ending.Store(true)
+	c.stopWaiting()
+	c.account.Interrupt(budget.Deliveries)
 	c.limitWrite()
 }
 
@@ -117,7 +120,8 @@ func (c *Conn) writeEvents(out *Output) bool {
 		c.abandon()
 	}
 	out.events = c.attachment.Take(out.events[:0])
-	defer clear(out.events)
+	out.hold()
+	defer out.letGo()
 	for i := range out.events {
 		event := &out.events[i]
 		if event.Kind == door.KindEnd {
@@ -127,6 +131,7 @@ func (c *Conn) writeEvents(out *Output) bool {
 		c.protocol.Write(out, event)
 		c.writer.welcomed = true
 	}
+	clear(out.events) // what is copied need not stay in memory for as long as the write takes
 	out.flush(nil)
 	return len(out.events) > 0
 }
@@ -156,7 +161,13 @@ func (c *Conn) finish(out *Output, receipt string, cause error) {
 	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite() // the timer closes it in any case
 	}
-	c.writer.done, c.writer.linger = true, time.AfterFunc(lingerTime, c.close)
+	linger := lingerTime
+	if c.writer.broken {
+		c.discardUnsent()
+	} else if c.attachment == nil && c.eviction.Load() != nil {
+		linger = 0 // another connection waits for its place
+	}
+	c.writer.done, c.writer.linger = true, time.AfterFunc(linger, c.close)
 	event := c.describe(c.server.options.Log.Debug())
 	if cause != nil && !errors.Is(cause, errLost) && door.CauseOf(cause) != door.ShuttingDown {
 		event = c.Warn()

@@ -111,6 +111,9 @@ func (c *client) connect(f *frame.Frame) error {
 	c.version, c.parser.Version = version, version
 	c.peer = convert.Peer{Dialect: convert.Dialect(listener.Dialect), Version: string(version), Token: rand.Text()}
 	c.id, c.login = strings.Clone(c.header(f, "client-id")), strings.Clone(c.header(f, "login"))
+	if err := c.conn.KeepName(c.login); err != nil {
+		return err
+	}
 	if c.transport, err = c.chooseTransport(f); err != nil {
 		return err
 	}

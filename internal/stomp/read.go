@@ -10,6 +10,7 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/message"
+	"pontoon/internal/socket"
 	"pontoon/internal/stomp/frame"
 	"pontoon/qos"
 )
@@ -20,16 +21,21 @@ func (c *client) Read(data []byte) (int, error) {
 	if f == nil {
 		return size, err
 	}
-	receipt := c.header(f, "receipt")
+	receipt := strings.Clone(c.header(f, "receipt")) // a reply that waits must not keep the whole head
 	if err == nil {
 		err = c.handle(f, receipt)
 	}
-	f.Body = nil // the parser would otherwise keep the read buffer alive
+	// The parser would otherwise keep the read buffer and the frame's head alive.
+	clear(f.Headers)
+	f.Command, f.Body = "", nil
 	if err != nil {
 		c.conn.Part(door.Parting{Cause: err}, receipt)
 	}
 	return size, nil
 }
+
+// Unfinished implements socket.Protocol.
+func (c *client) Unfinished() int { return c.parser.Unfinished() }
 
 func (c *client) handle(f *frame.Frame, receipt string) error {
 	isConnect := f.Command == "CONNECT" || f.Command == "STOMP"
@@ -80,14 +86,17 @@ func (c *client) send(f *frame.Frame, request *door.Request) error {
 	if err != nil {
 		return err
 	}
-	if m.Topic != c.lastTopic { // messages to one topic share its name, and none keeps its frame alive
-		c.lastTopic = strings.Clone(m.Topic)
+	name := c.lastTopic // messages to one topic share its name, and none keeps its frame alive
+	if m.Topic != name {
+		if name = strings.Clone(m.Topic); len(name) <= socket.RememberedNameBytes {
+			c.lastTopic = name
+		}
 	}
 	transport := c.transport
 	if c.alwaysGuaranteed(m.Topic) {
 		transport = qos.TransportGuaranteed
 	}
-	m.Topic, m.Publisher, m.Level = c.lastTopic, c.id, transport.Send(persistent, request.Reply || request.Transaction != 0)
+	m.Topic, m.Publisher, m.Level = name, c.id, transport.Send(persistent, request.Reply || request.Transaction != 0)
 	request.Op, request.Message = door.OpPublish, m
 	if p := m.Properties; p != nil && c.peer.Owns(p.ReplyTo) {
 		return c.awaitReplies(p.ReplyTo, request.Receipt)

@@ -19,6 +19,7 @@ type subscription struct {
 	id        string // empty if a STOMP 1.0 client gave none
 	filter    string
 	consumer  door.ConsumerID
+	keepsID   bool // its id counts among the connection's names, until the writer forgets it
 	needsAck  bool
 	wantsMaps bool
 	// takesReplies marks a SUBSCRIBE that consumes from one of the connection's temporary destinations.
@@ -64,11 +65,15 @@ func (c *client) subscribe(f *frame.Frame, request *door.Request) error {
 	if err := c.checkRoomToSubscribe(); err != nil {
 		return err
 	}
+	if err := c.conn.KeepName(s.id); err != nil {
+		return err
+	}
+	s.keepsID = true
 	c.register(s)
 	if c.subscriptions == nil {
 		c.subscriptions = map[string]*subscription{}
 	}
-	c.subscriptions[strings.Clone(key)] = s
+	c.subscriptions[cmp.Or(s.id, key)] = s // the id is the key, and keeps no frame alive
 	request.Op, request.Consumer, request.Consume = door.OpConsume, s.consumer, wanted
 	return nil
 }

@@ -41,6 +41,9 @@ func (c *client) begin(f *frame.Frame, request *door.Request) error {
 	case t.byName == nil:
 		t.byName = map[string]door.TransactionID{}
 	}
+	if err := c.conn.KeepName(name); err != nil {
+		return err
+	}
 	request.Op, request.Transaction = door.OpBegin, t.newID()
 	t.byName[strings.Clone(name)] = request.Transaction
 	return nil
@@ -54,7 +57,9 @@ func (c *client) conclude(f *frame.Frame, op door.Op, request *door.Request) err
 	if request.Transaction == 0 {
 		return errNoTransaction(f)
 	}
-	delete(c.transactions.byName, c.header(f, "transaction"))
+	name := c.header(f, "transaction")
+	delete(c.transactions.byName, name)
+	c.conn.ForgetName(name)
 	request.Op = op
 	return nil
 }

@@ -31,7 +31,9 @@ func (c *client) Write(out *socket.Output, event *door.Event) {
 		}
 	default:
 		if event.Op == door.OpCancel {
-			c.byConsumer.Delete(event.Consumer)
+			if s, found := c.byConsumer.LoadAndDelete(event.Consumer); found && s.(*subscription).keepsID {
+				c.conn.ForgetName(s.(*subscription).id)
+			}
 		}
 		c.writeReceipt(out, event.Receipt)
 	}

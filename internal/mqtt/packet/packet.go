@@ -150,6 +150,18 @@ func (d *Decoder) Split(data []byte, maxBytes int, setting string) (Raw, int, er
 	return raw, size, nil
 }
 
+// Size returns the size that the first packet of data claims, or 0 if it has not said yet.
+func Size(data []byte) int {
+	if len(data) == 0 {
+		return 0
+	}
+	length, width, err := varint(data[1:])
+	if err != nil || width == 0 {
+		return 0
+	}
+	return 1 + width + length
+}
+
 func (d *Decoder) checkFirstByte(raw Raw) error {
 	t := raw.Type
 	switch {

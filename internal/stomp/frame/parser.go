@@ -68,6 +68,14 @@ func (p *Parser) Parse(data []byte) (*Frame, int, error) {
 	return &p.frame, end + 1, nil
 }
 
+// Unfinished returns the size of the frame that Parse last found incomplete, or 0 if it does not say.
+func (p *Parser) Unfinished() int {
+	if p.bodyStart == 0 || p.bodyBytes < 0 {
+		return 0
+	}
+	return p.bodyStart + p.bodyBytes + 1
+}
+
 func heartBeats(data []byte) (n int) {
 	for {
 		switch {

@@ -1,0 +1,75 @@
+package socket
+
+import (
+	"time"
+
+	"pontoon/internal/budget"
+	"pontoon/internal/door"
+)
+
+const (
+	// RememberedNameBytes is the longest name that a protocol may keep without KeepName.
+	RememberedNameBytes = 512
+	// evictedWordsTime bounds each write to a client whose memory others are waiting for.
+	evictedWordsTime = 100 * time.Millisecond
+	// requestBytes is about what a parsed request costs, with a message but not its body.
+	requestBytes = 256
+	// nameOverheadBytes is about what a name costs in a map, beyond its text.
+	nameOverheadBytes = 48
+)
+
+var errTooManyNames = door.Refuse(door.Full, "%s", budget.Reason("keeps too many long names or topic aliases"))
+
+// Evict implements budget.Holder.
+func (c *Conn) Evict(reason string) {
+	cause := door.Refuse(door.Full, "%s", reason)
+	c.eviction.Store(cause)
+	_ = c.socket.SetReadDeadline(time.Now()) // if the socket is broken, the read fails too
+	c.stopWaiting()
+	c.limitWrite()
+	if c.attached.Load() {
+		// Its reader may be paused.
+		c.SubmitNow(door.Request{Op: door.OpDetach, Parting: &door.Parting{Cause: cause}})
+	} else if c.ending.Load() {
+		c.close()
+	}
+}
+
+// stopWaiting makes the reader give up any wait for memory.
+func (c *Conn) stopWaiting() {
+	c.account.Interrupt(budget.Greetings, budget.Frames, budget.LargeFrames)
+}
+
+// KeepName counts, on any goroutine, a name that the protocol keeps for as long as the client likes.
+// If there is no room it returns the refusal.
+func (c *Conn) KeepName(name string) error {
+	if name != "" && !c.account.KeepNames(int64(len(name))+nameOverheadBytes) {
+		return errTooManyNames
+	}
+	return nil
+}
+
+// ForgetName undoes KeepName.
+func (c *Conn) ForgetName(name string) {
+	if name != "" {
+		c.account.KeepNames(-int64(len(name)) - nameOverheadBytes)
+	}
+}
+
+// awaitCounted is await, with the batch that the reader holds meanwhile on its account.
+func (c *Conn) awaitCounted(pause <-chan struct{}) {
+	before := c.account.Held(budget.Frames)
+	if c.batch != nil {
+		c.account.Set(budget.Frames, 2*before+requestBytes*int64(len(*c.batch)))
+	}
+	c.await(pause)
+	c.account.Set(budget.Frames, before)
+}
+
+// discardUnsent makes the close drop what the kernel has for a client that does not read. It would
+// otherwise keep that for minutes.
+func (c *Conn) discardUnsent() {
+	if tcp, ok := c.socket.(interface{ SetLinger(seconds int) error }); ok {
+		_ = tcp.SetLinger(0) // the close is then only less thorough
+	}
+}
