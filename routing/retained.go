@@ -1,6 +1,9 @@
 package routing
 
 import (
+	"cmp"
+	"slices"
+
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/message"
@@ -8,6 +11,10 @@ import (
 	"pontoon/routing/internal/records"
 	"pontoon/routing/internal/timers"
 )
+
+// maxRetainedByName is the most retained messages that a subscription gets in the order of their topics.
+// More come in the journal's order, in which they can be read back quickly.
+const maxRetainedByName = 1000
 
 // retainedValue is a topic's retained message.
 type retainedValue struct {
@@ -126,8 +133,11 @@ func (e *Engine) countRetained(v *retainedValue, sign int64) {
 // enqueueRetained gives a new subscription the retained messages that match. They enter the
 // backlog at once, as references, so they precede every later value and the window paces them.
 func (e *Engine) enqueueRetained(s *subscription, clientID string) {
-	b := s.backlog
-	for v := range e.retained.Match(s.Filter) {
+	b, values := s.backlog, slices.Collect(e.retained.Match(s.Filter))
+	if len(values) > maxRetainedByName {
+		slices.SortStableFunc(values, func(a, b *retainedValue) int { return cmp.Compare(a.record.At, b.record.At) })
+	}
+	for _, v := range values {
 		if message.Expired(v.record.ExpiresMs, e.nowMs) || s.NoLocal && v.publisher != "" && v.publisher == clientID {
 			continue
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"pontoon/internal/backup"
@@ -85,7 +84,7 @@ func verifyStore(command *cobra.Command, dir *embedded.Dir, path string, salvage
 }
 
 func checkStore(dir *embedded.Dir, progress *progress) (commits int, err error) {
-	store, err := dir.Open(zerolog.Nop())
+	store, err := dir.OpenToVerify()
 	if err != nil {
 		return 0, err
 	}

@@ -81,7 +81,7 @@ func (l *Log) append(p *part) error {
 		return fmt.Errorf("commit %d: %w", p.commit, err)
 	}
 	l.last, l.lastSeq, l.end = p.header, sequence, p.end()
-	l.reader.appended(span{p.start, p.end(), sequence})
+	l.reader.appended(span{start: p.start, end: p.end(), sequence: sequence})
 	return nil
 }
 

@@ -48,6 +48,7 @@ type part struct {
 	header
 	sequence Sequence
 	data     []byte
+	offset   int // of data in a record that has been read
 }
 
 func (h *header) endsCommit() bool { return h.index == h.count-1 }
@@ -62,7 +63,7 @@ func (h *header) lastWhole() commitID {
 
 func (p *part) end() Position { return p.start + Position(len(p.data)) }
 
-func (p *part) span() span { return span{p.start, p.end(), p.sequence} }
+func (p *part) span() span { return span{start: p.start, end: p.end(), sequence: p.sequence} }
 
 func (p *part) append(dst []byte) []byte {
 	dst = fields.AppendUint(append(dst, magic...), FormatVersion)
@@ -107,7 +108,7 @@ func parsePart(sequence Sequence, record []byte) (*part, error) {
 	if err := r.Err(); err != nil {
 		return nil, damaged("record %d: %v", sequence, err)
 	}
-	p.data = r.Rest()
+	p.data, p.offset = r.Rest(), len(covered)-len(r.Rest())
 	return p, nil
 }
 

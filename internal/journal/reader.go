@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,20 +9,12 @@ import (
 )
 
 const (
-	// maxSpans bounds the index. A position that it does not hold is found by bisection.
-	maxSpans = 1 << 16
 	// cachedRuns is the number of fetches that are kept for the reads that follow.
 	cachedRuns = 16
 	// aheadBytes is how much is fetched at once for a reader that goes from one record to the next.
 	// A round trip costs as much as 50 KiB, and a quiet gateway's records hold one message each.
 	aheadBytes = 256 << 10
 )
-
-// span says which record holds the positions from start up to end.
-type span struct {
-	start, end Position
-	sequence   Sequence
-}
 
 // run is some records in their order, and never none.
 type run []*part
@@ -39,33 +30,50 @@ func (r run) find(at Position) *part {
 // reader finds committed bytes by their position.
 type reader struct {
 	stream Stream
+	slicer Slicer // nil if the stream is none
 
 	mu     sync.Mutex
-	spans  []span // some of the records, in order; always the first and the last
+	spans  index
 	recent [cachedRuns]run
 	next   int // the slot of recent to fill next
 }
 
-func newReader(stream Stream) *reader { return &reader{stream: stream} }
+func newReader(stream Stream) *reader {
+	slicer, _ := stream.(Slicer)
+	return &reader{stream: stream, slicer: slicer}
+}
 
 func (r *reader) read(at Position, size int) ([]byte, error) {
 	var data []byte
 	for len(data) < size {
-		from := at + Position(len(data))
-		p, err := r.seek(from)
+		piece, err := r.readSome(at+Position(len(data)), size-len(data))
 		if err != nil {
 			return nil, err
-		}
-		if from < p.start || from >= p.end() {
-			return nil, damaged("no record holds position %d", from)
-		}
-		piece := p.data[from-p.start:]
-		if data == nil && len(piece) >= size {
+		} else if data == nil && len(piece) >= size {
 			return piece[:size], nil
 		}
 		data = append(slices.Grow(data, size-len(data)), piece[:min(len(piece), size-len(data))]...)
 	}
 	return data, nil
+}
+
+// readSome returns bytes of one record from a position on, with all of size that the record has.
+func (r *reader) readSome(at Position, size int) (_ []byte, err error) {
+	p, below, above := r.bracket(at)
+	if p == nil && above.pages != nil && above.start <= at && at < above.end {
+		if piece := above.slice(r.slicer, at, size); piece != nil {
+			return piece, nil
+		}
+	}
+	if p == nil {
+		if p, err = r.search(at, below, above); err != nil {
+			return nil, err
+		}
+	}
+	if at < p.start || at >= p.end() {
+		return nil, damaged("no record holds position %d", at)
+	}
+	return p.data[at-p.start:], nil
 }
 
 // seek returns the first record that ends after a position, or else the last record.
@@ -74,6 +82,11 @@ func (r *reader) seek(at Position) (*part, error) {
 	if cached != nil {
 		return cached, nil
 	}
+	return r.search(at, below, above)
+}
+
+// search is seek for a record that is above, or lies between below and above.
+func (r *reader) search(at Position, below, above span) (*part, error) {
 	for try := 0; below.sequence+1 < above.sequence; try++ {
 		// Positions tell about where it is. Every other guess halves the range, in case they mislead.
 		share := 0.5
@@ -91,7 +104,7 @@ func (r *reader) seek(at Position) (*part, error) {
 		case p.start <= at || p != found[0]:
 			return p, nil
 		default:
-			above = span{p.start, p.end(), guess}
+			above = span{start: p.start, end: p.end(), sequence: guess}
 		}
 	}
 	found, err := r.load(above.sequence)
@@ -101,8 +114,7 @@ func (r *reader) seek(at Position) (*part, error) {
 	return found[0], nil
 }
 
-// bracket returns the record that seek looks for if it is cached. Or else it is above, or lies
-// between below and above.
+// bracket returns the record that seek looks for if it is cached, or else the known ones around it.
 func (r *reader) bracket(at Position) (cached *part, below, above span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -113,11 +125,8 @@ func (r *reader) bracket(at Position) (cached *part, below, above span) {
 			}
 		}
 	}
-	i := sort.Search(len(r.spans)-1, func(i int) bool { return r.spans[i].end > at })
-	if above = r.spans[i]; i == 0 || above.start <= at {
-		return nil, above, above
-	}
-	return nil, r.spans[i-1], above
+	below, above = r.spans.around(at)
+	return nil, below, above
 }
 
 // load fetches records from a sequence on, and keeps them.
@@ -132,6 +141,11 @@ func (r *reader) load(from Sequence) (run, error) {
 	found, err := r.fetchRun(from, ahead)
 	if err != nil {
 		return nil, err
+	}
+	for _, p := range found {
+		if r.slicer != nil && len(p.data) >= minSlicedBytes {
+			r.learn(span{p.start, p.end(), p.sequence, pagesOf(p)})
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -166,43 +180,30 @@ func (r *reader) fetchRun(from Sequence, aheadBytes int) (run, error) {
 		}
 		found = append(found, p)
 	}
+	r.learn(found[0].span())
+	r.learn(found[len(found)-1].span())
+	return found, nil
+}
+
+// learn adds a record that has been read to the index, unless it has been trimmed meanwhile.
+func (r *reader) learn(s span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, p := range []*part{found[0], found[len(found)-1]} {
-		if len(r.spans) > 0 && p.sequence > r.spans[0].sequence {
-			r.index(p.span())
-		}
+	if len(r.spans) > 0 && s.sequence >= r.spans[0].sequence {
+		r.spans.add(s)
 	}
-	return found, nil
 }
 
 func (r *reader) appended(s span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.index(s)
-}
-
-func (r *reader) index(s span) {
-	if len(r.spans) >= maxSpans {
-		last := r.spans[len(r.spans)-1]
-		for i := range maxSpans / 2 {
-			r.spans[i] = r.spans[2*i]
-		}
-		r.spans = append(r.spans[:maxSpans/2], last)
-	}
-	i, found := slices.BinarySearchFunc(r.spans, s.sequence, func(known span, sequence Sequence) int {
-		return cmp.Compare(known.sequence, sequence)
-	})
-	if !found {
-		r.spans = slices.Insert(r.spans, i, s)
-	}
+	r.spans.add(s)
 }
 
 // trimmed forgets the records before first.
 func (r *reader) trimmed(first *part) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.index(first.span())
-	r.spans = slices.DeleteFunc(r.spans, func(s span) bool { return s.sequence < first.sequence })
+	r.spans.trim(first.span())
 	clear(r.recent[:])
 }

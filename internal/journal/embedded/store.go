@@ -4,6 +4,8 @@ package embedded
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -15,6 +17,8 @@ import (
 )
 
 const (
+	// maxPayloadBytes is the size of the largest record.
+	maxPayloadBytes = 1 << 20
 	// readyTimeout bounds the start of a server with an empty store.
 	readyTimeout = 20 * time.Second
 	// slowestBytesPerSecond is the least that a disk is taken to read.
@@ -28,17 +32,32 @@ var ErrStuck = fmt.Errorf("%w: NATS has not read it", journal.ErrDamaged)
 type Store struct {
 	nats        *server.Server
 	conn, reads *nats.Conn
-	stream      journal.Stream
+	stream      *natsstream.Stream
 	Log         *journal.Log
 }
 
 // Open starts a server that listens on no port and fsyncs every write before it answers.
 func (d *Dir) Open(log zerolog.Logger) (*Store, error) {
+	// On Windows a file that is open for reading would keep the server from deleting it.
+	return d.open(log, runtime.GOOS != "windows")
+}
+
+// OpenToVerify is Open for a journal that is read only through the server, which checks its own hashes too.
+func (d *Dir) OpenToVerify() (*Store, error) { return d.open(zerolog.Nop(), false) }
+
+func (d *Dir) open(log zerolog.Logger, readsFiles bool) (*Store, error) {
 	s, err := d.serve(log)
 	if err != nil {
 		return nil, err
 	}
-	if s.Log, err = journal.Open(s.stream, d, journal.Lone); err != nil {
+	var stream journal.Stream = s.stream
+	if readsFiles {
+		stream, err = readingFiles(s.stream, d.blocksFolder(s.stream))
+	}
+	if err == nil {
+		s.Log, err = journal.Open(stream, d, journal.Lone)
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -49,6 +68,10 @@ func (d *Dir) Open(log zerolog.Logger) (*Store, error) {
 	return s, nil
 }
 
+func (d *Dir) blocksFolder(stream *natsstream.Stream) string {
+	return filepath.Join(d.path, streamsName, server.DEFAULT_GLOBAL_ACCOUNT, "streams", stream.Name(), "msgs")
+}
+
 // serve returns a store whose journal is not yet open.
 func (d *Dir) serve(log zerolog.Logger) (*Store, error) {
 	ns, err := server.NewServer(&server.Options{
@@ -57,6 +80,7 @@ func (d *Dir) serve(log zerolog.Logger) (*Store, error) {
 		NoSigs:             true,
 		JetStream:          true,
 		SyncAlways:         true,
+		MaxPayload:         maxPayloadBytes,
 		StoreDir:           d.path,
 		JetStreamMaxStore:  d.hardLimitBytes(),
 		JetStreamMaxMemory: 1 << 20, // no stream is kept in memory

@@ -68,6 +68,9 @@ func Open(conn, reads *nats.Conn, identity journal.Identity) (*Stream, error) {
 	return s, nil
 }
 
+// Name returns the name of the JetStream stream.
+func (s *Stream) Name() string { return s.name }
+
 // Append implements journal.Stream.
 func (s *Stream) Append(after journal.Sequence, record []byte) (journal.Sequence, error) {
 	ack, err := s.js.Publish(context.Background(), s.subject, record, jetstream.WithExpectLastSequence(uint64(after)))

@@ -1,0 +1,152 @@
+package embedded
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"pontoon/internal/journal"
+)
+
+// blocks is a stream that reads its records straight from the server's files. Asked for one record,
+// the server would load a whole block of 8 MiB and hold up commits meanwhile, which makes messages
+// that lie far apart a hundred times as slow to deliver.
+//
+// It only ever saves time: whatever it does not find as expected, it asks the server for, and the
+// journal checks all that it returns.
+type blocks struct {
+	journal.Stream
+	folder string
+	// first and last bound the sequences that the server has confirmed and not purged.
+	first, last atomic.Uint64
+
+	mu    sync.Mutex
+	known []*block // in order, each with a mark
+}
+
+func readingFiles(stream journal.Stream, folder string) (*blocks, error) {
+	state, err := stream.State()
+	b := &blocks{Stream: stream, folder: folder}
+	b.first.Store(uint64(state.First))
+	b.last.Store(uint64(state.Last))
+	return b, err
+}
+
+// Append implements journal.Stream.
+func (b *blocks) Append(after journal.Sequence, record []byte) (journal.Sequence, error) {
+	sequence, err := b.Stream.Append(after, record)
+	if err == nil {
+		b.last.Store(uint64(sequence))
+	}
+	return sequence, err
+}
+
+// Purge implements journal.Stream.
+func (b *blocks) Purge(before journal.Sequence) error {
+	b.first.Store(max(b.first.Load(), uint64(before)))
+	return b.Stream.Purge(before)
+}
+
+// Read implements journal.Stream.
+func (b *blocks) Read(from journal.Sequence, aheadBytes int) ([]journal.Record, error) {
+	file, found, err := b.find(from, aheadBytes)
+	if err != nil {
+		return b.Stream.Read(from, aheadBytes)
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	start := found[0].data
+	content := make([]byte, found[len(found)-1].dataEnd()-start)
+	if _, err := file.ReadAt(content, start); err != nil {
+		return b.Stream.Read(from, aheadBytes)
+	}
+	records := make([]journal.Record, len(found))
+	for i, l := range found {
+		records[i] = journal.Record{Sequence: l.sequence, Data: content[l.data-start : l.dataEnd()-start]}
+	}
+	return records, nil
+}
+
+// ReadAt implements journal.Slicer.
+func (b *blocks) ReadAt(sequence journal.Sequence, offset int, into []byte) error {
+	file, found, err := b.find(sequence, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	_, err = file.ReadAt(into, found[0].data+int64(offset))
+	return err
+}
+
+// find returns an open file, and in it the record with a sequence and those that follow up to aheadBytes.
+func (b *blocks) find(from journal.Sequence, aheadBytes int) (file *os.File, found []located, err error) {
+	last := journal.Sequence(b.last.Load())
+	if uint64(from) < b.first.Load() || from > last {
+		return nil, nil, errNotInFile
+	}
+	file, offset, err := b.open(from)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = walk(file, offset, func(l located) bool {
+		if l.sequence == from+journal.Sequence(len(found)) && l.sequence <= last {
+			found = append(found, l)
+			return l.after-found[0].start < int64(aheadBytes)
+		}
+		return l.sequence < from
+	})
+	if len(found) == 0 {
+		_ = file.Close() // it was only read
+		return nil, nil, cmp.Or(err, errNotInFile)
+	}
+	return file, found, nil
+}
+
+// open returns the file that has a sequence, and where to look for it.
+func (b *blocks) open(sequence journal.Sequence) (*os.File, int64, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for listed := false; ; listed = true {
+		if i := sort.Search(len(b.known), func(i int) bool { return b.known[i].marks[0].sequence > sequence }); i > 0 {
+			block := b.known[i-1]
+			if file, err := os.Open(block.path); err == nil {
+				if err := block.index(file, sequence); err == nil && block.last.sequence >= sequence {
+					return file, block.before(sequence), nil
+				}
+				_ = file.Close() // it was only read
+			}
+		}
+		if listed {
+			return nil, 0, errNotInFile
+		}
+		b.list()
+	}
+}
+
+// list learns of the files that have come and gone. One that cannot be read is left to the server.
+func (b *blocks) list() {
+	entries, _ := os.ReadDir(b.folder)
+	var current []*block
+	for _, entry := range entries {
+		digits, isBlock := strings.CutSuffix(entry.Name(), ".blk")
+		number, err := strconv.Atoi(digits)
+		if !isBlock || err != nil {
+			continue
+		}
+		if i, found := slices.BinarySearchFunc(b.known, number, func(known *block, number int) int { return known.number - number }); found {
+			current = append(current, b.known[i])
+		} else if file, err := os.Open(filepath.Join(b.folder, entry.Name())); err == nil {
+			if block := (&block{number: number, path: file.Name()}); block.index(file, 0) == nil {
+				current = append(current, block)
+			}
+			_ = file.Close() // it was only read
+		}
+	}
+	slices.SortFunc(current, func(a, b *block) int { return a.number - b.number })
+	b.known = current
+}
