@@ -34,7 +34,7 @@ auth:
   anonymous: loopback           # true | false | loopback
 
 limits:
-  max_memory: auto              # half of the machine's or container's memory
+  max_memory: auto              # up to two thirds of the machine's or container's memory
   max_sessions: 1000000
   max_session_expiry: 14d
   drain_timeout: 20s

@@ -52,6 +52,14 @@ var limitsLoads = []struct {
 	run  func(l *limitsLoad, count int)
 }{
 	{"nobody", func(*limitsLoad, int) {}},
+	{"largest at once", func(l *limitsLoad, _ int) {
+		publish := limitsPublish("$queue/q", 1, limitsLargest)
+		l.crowd(20, func(int) {
+			if _, err := l.talk(limitsHello()+publish, mqttCONNACK, mqttPUBACK); err != nil {
+				l.t.Error("a client that behaves was not served:", err)
+			}
+		})
+	}},
 	{"unfinished MQTT", limitsSend("mqtt", 1, func() string { return limitsHello() + limitsPublish("a", 0, limitsLargest)[:15<<20] })},
 	{"unfinished STOMP", limitsSend("stomp", 1, func() string { return limitsSTOMP + "SEND\ndestination:/topic/a\n\n" + strings.Repeat("x", 15<<20) })},
 	{"unfinished small", limitsSend("mqtt", 4, func() string { return limitsHello() + limitsPublish("a", 0, 60<<10)[:50<<10] })},

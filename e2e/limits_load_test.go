@@ -17,6 +17,7 @@ import (
 // limitsLoad is a gateway with a crowd of clients, whose failures are part of the experiment.
 type limitsLoad struct {
 	*process
+	t         testing.TB
 	addresses map[string]string
 
 	mu    sync.Mutex
@@ -31,7 +32,7 @@ func limitsServe(t testing.TB, config string, command ...string) *limitsLoad {
 		t.Fatal(err)
 	}
 	command = append(command, "serve", "--config", file, "--data", filepath.Join(dir, "data"))
-	l := &limitsLoad{process: spawn(t, exec.Command(command[0], command[1:]...))}
+	l := &limitsLoad{t: t, process: spawn(t, exec.Command(command[0], command[1:]...))}
 	l.addresses = l.awaitReady(t)
 	t.Cleanup(l.hangUp)
 	return l
