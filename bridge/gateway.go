@@ -97,7 +97,9 @@ func listen(address, what string) (net.Listener, error) {
 	if host, _, _ := net.SplitHostPort(address); net.ParseIP(host).To4() != nil {
 		network = "tcp4" // Go would otherwise take 0.0.0.0 to mean IPv6 as well
 	}
-	listener, err := net.Listen(network, address)
+	var plain net.ListenConfig
+	plain.SetMultipathTCP(false) // Go's default makes each accept set up a multipath socket, and then drop it
+	listener, err := plain.Listen(context.Background(), network, address)
 	if err == nil {
 		return listener, nil
 	}

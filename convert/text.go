@@ -24,22 +24,29 @@ func isText(m *message.Message) bool {
 
 // looksLikeText reports whether data is UTF-8 with no control character but tab, CR and LF.
 func looksLikeText(data []byte) bool {
-	const ones = 0x0101010101010101
+	word := binary.LittleEndian.Uint64
 	for len(data) > 0 {
-		if len(data) >= 8 {
-			// A byte from 0x20 to 0x7E is the only kind that sets no top bit in either term.
-			if word := binary.LittleEndian.Uint64(data); ((word-0x20*ones)|(word+ones)|word)&(0x80*ones) == 0 {
-				data = data[8:]
-				continue
+		for len(data) >= 32 && unusual(word(data))|unusual(word(data[8:]))|unusual(word(data[16:]))|unusual(word(data[24:])) == 0 {
+			data = data[32:]
+		}
+		for len(data) >= 8 && unusual(word(data)) == 0 {
+			data = data[8:]
+		}
+		for next := len(data) - 8; len(data) > max(next, 0); {
+			r, size := utf8.DecodeRune(data)
+			if r == utf8.RuneError && size == 1 || unicode.IsControl(r) && r != '\t' && r != '\r' && r != '\n' {
+				return false
 			}
+			data = data[size:]
 		}
-		r, size := utf8.DecodeRune(data)
-		if r == utf8.RuneError && size == 1 || unicode.IsControl(r) && r != '\t' && r != '\r' && r != '\n' {
-			return false
-		}
-		data = data[size:]
 	}
 	return true
+}
+
+// unusual is zero if all eight bytes are from 0x20 to 0x7E, which alone set no top bit in any term.
+func unusual(word uint64) uint64 {
+	const ones = 0x0101010101010101
+	return ((word - 0x20*ones) | (word + ones) | word) & (0x80 * ones)
 }
 
 const base64Prefix = "base64,"

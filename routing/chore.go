@@ -2,9 +2,9 @@ package routing
 
 import (
 	"fmt"
-	"sync"
 
 	"pontoon/internal/entry"
+	"pontoon/internal/journal"
 	"pontoon/internal/message"
 	"pontoon/routing/internal/records"
 )
@@ -75,7 +75,7 @@ func (e *Engine) nextChores() (batch []chore, read reading) {
 type reading struct {
 	messages []*message.Message
 	refs     []entry.Ref
-	reads    *sync.WaitGroup // nil if all are at hand
+	lowest   *journal.Position // of those that are to be read; nil if all are at hand
 }
 
 // beginReading keeps compaction from dropping the records' positions until finishReading.
@@ -83,20 +83,27 @@ func (e *Engine) beginReading(wanted []*records.Record) (r reading) {
 	r.messages, r.refs = make([]*message.Message, len(wanted)), make([]entry.Ref, len(wanted))
 	for i, record := range wanted {
 		r.messages[i], r.refs[i] = record.Message, record.Ref
-		if record.Message == nil && r.reads == nil {
-			r.reads = e.commits.coldReads
-			r.reads.Add(1)
+		if record.Message != nil {
+			continue
+		} else if r.lowest == nil {
+			r.lowest = new(record.At)
+			e.compaction.reads[r.lowest] = struct{}{}
 		}
+		*r.lowest = min(*r.lowest, record.At)
 	}
 	return r
 }
 
 // finishReading is called without the lock. An error has stopped the engine.
 func (e *Engine) finishReading(r reading) ([]*message.Message, error) {
-	if r.reads == nil {
+	if r.lowest == nil {
 		return r.messages, nil
 	}
-	defer r.reads.Done()
+	defer func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.compaction.reads, r.lowest)
+	}()
 	for i, ref := range r.refs {
 		var err error
 		if r.messages[i] == nil {

@@ -2,7 +2,6 @@ package routing
 
 import (
 	"fmt"
-	"sync"
 
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
@@ -12,7 +11,7 @@ import (
 const (
 	// maxUncommittedBytes is how much may await a commit before those who caused it must pause.
 	maxUncommittedBytes = 8 << 20
-	// keptBufferBytes is the largest commit buffer that is used again.
+	// keptBufferBytes is the largest commit buffer that is used again, unless commits keep filling it.
 	keptBufferBytes = 4 << 20
 )
 
@@ -22,6 +21,7 @@ const (
 // that will reach it, so outputs with rising barriers keep their order.
 type commits struct {
 	gathering entry.Writer
+	announced bool // Run has been told that the gathering commit is not empty
 	spare     []byte
 	committed journal.Position
 	inFlight  journal.Position // the end of the commit in flight; committed if there is none
@@ -32,8 +32,6 @@ type commits struct {
 	forgetting journal.Position
 	// done is closed when the next commit finishes. It is made only when someone waits for it.
 	done chan struct{}
-	// coldReads counts the reads under way, whose positions compaction must not drop.
-	coldReads *sync.WaitGroup
 }
 
 type heldOutput struct {
@@ -82,6 +80,21 @@ func (e *Engine) emit(c *connection, out *output, barrier journal.Position) {
 	}
 }
 
+// hasWork reports whether Run should take a step at once. If not, isNew says that it has yet to be
+// told of entries that can wait.
+func (e *Engine) hasWork() (now, isNew bool) {
+	c := &e.commits
+	switch {
+	case c.busy():
+		return false, false
+	case len(e.chores) > 0 || len(c.gathering.Data) > 0 && (len(c.heldGathering) > 0 || c.done != nil):
+		return true, false
+	}
+	isNew = len(c.gathering.Data) > 0 && !c.announced
+	c.announced = c.announced || isNew
+	return false, isNew
+}
+
 // commit stores all that has gathered, and releases what waited for it.
 func (e *Engine) commit() error {
 	at, data, err := e.beginCommit()
@@ -103,7 +116,7 @@ func (e *Engine) beginCommit() (journal.Position, []byte, error) {
 	if e.failure != nil || len(data) == 0 {
 		return 0, nil, e.failure
 	}
-	c.inFlight = c.gathering.Written
+	c.inFlight, c.announced = c.gathering.Written, false
 	c.gathering.At, c.gathering.Data, c.spare = c.inFlight+journal.CommitOverhead, c.spare, nil
 	c.heldInFlight, c.heldGathering = c.heldGathering, c.heldInFlight
 	return at, data, nil
@@ -114,7 +127,7 @@ func (e *Engine) finishCommit(data []byte) {
 	defer e.unlock()
 	c := &e.commits
 	c.committed = c.inFlight
-	if cap(data) <= keptBufferBytes {
+	if cap(data) <= keptBufferBytes || cap(data) <= 2*maxUncommittedBytes && len(data) > cap(data)/4 {
 		c.spare = data[:0]
 	}
 	for i := range c.heldInFlight {

@@ -2,7 +2,6 @@ package routing
 
 import (
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"pontoon/internal/journal"
@@ -29,6 +28,8 @@ type compaction struct {
 	start      journal.Position // of the journal
 	replayFrom journal.Position // where the last checkpoint began
 
+	// reads has the lowest position of each read that is under way. Whoever reads changes it, under the lock.
+	reads map[*journal.Position]struct{}
 	// paused is set, by any goroutine, while a snapshot of the journal is being read.
 	paused atomic.Bool
 
@@ -81,7 +82,11 @@ func (e *Engine) compact() (err error) {
 	case phaseStating:
 		e.compacting(e.stateSome)
 	case phaseMoving:
-		err = e.moveSome()
+		old, keepFrom, isRead := e.nextToMove()
+		if isRead {
+			return nil // commits go on, and a later step finds the reader gone
+		}
+		err = e.moveSome(old, keepFrom)
 	}
 	if e.compaction.phase != phaseIdle {
 		e.signal()
@@ -150,9 +155,8 @@ func (e *Engine) planRound() (cutoff journal.Position, due bool) {
 }
 
 // moveSome drops the prefix that has become dead, and copies the next messages forward.
-func (e *Engine) moveSome() error {
+func (e *Engine) moveSome(old []*records.Record, keepFrom journal.Position) error {
 	c := &e.compaction
-	old, keepFrom := e.nextToMove()
 	freedBytes := int64(keepFrom) - int64(c.start)
 	if len(old) == 0 || c.replayFrom != c.checkpoint.from || freedBytes >= min(maxIdleBytes, e.options.MaxStoreBytes/32) {
 		if err := e.trim(keepFrom); err != nil {
@@ -181,9 +185,9 @@ func (e *Engine) moveSome() error {
 	return nil
 }
 
-// nextToMove points the records of the last step to their copies. It returns the next ones, and the
-// position below which nothing is live.
-func (e *Engine) nextToMove() (old []*records.Record, keepFrom journal.Position) {
+// nextToMove points the records of the last step to their copies. It returns the next ones, the
+// position below which nothing is live, and whether a read there is still under way. None can begin.
+func (e *Engine) nextToMove() (old []*records.Record, keepFrom journal.Position, isRead bool) {
 	e.lock()
 	defer e.unlock()
 	c := &e.compaction
@@ -193,7 +197,11 @@ func (e *Engine) nextToMove() (old []*records.Record, keepFrom journal.Position)
 		}
 	}
 	c.moves = nil
-	return e.records.Below(c.cutoff, e.stepBytes())
+	old, keepFrom = e.records.Below(c.cutoff, e.stepBytes())
+	for lowest := range c.reads {
+		isRead = isRead || *lowest < keepFrom
+	}
+	return old, keepFrom, isRead
 }
 
 // trim makes the round's checkpoint count, and drops the journal below keepFrom.
@@ -203,12 +211,6 @@ func (e *Engine) trim(keepFrom journal.Position) error {
 		return err
 	}
 	c := &e.compaction
-	e.lock()
-	reads := e.commits.coldReads
-	e.commits.coldReads = new(sync.WaitGroup)
-	e.unlock()
-	reads.Wait()
-
 	if err := e.options.Journal.Checkpoint(c.checkpoint.from, keepFrom); err != nil {
 		return fmt.Errorf("end a checkpoint: %w", err)
 	}

@@ -150,6 +150,7 @@ func (k *consumer) countFlight(f *flight, sign int) {
 	w := k.windowFor(f.level)
 	w.flights += sign
 	w.bytes += int64(sign) * int64(f.bytes)
+	k.conn.engine.usage.indexBytes += int64(sign) * flightMemoryBytes
 	if k.flights += sign; !k.browses {
 		f.notes.via.inFlight += int64(sign)
 	}

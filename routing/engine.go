@@ -8,6 +8,7 @@ package routing
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,8 +28,13 @@ import (
 	"pontoon/routing/internal/trie"
 )
 
-// tickInterval is the precision of expiry and delays.
-const tickInterval = 50 * time.Millisecond
+const (
+	// tickInterval is the precision of expiry and delays.
+	tickInterval = 50 * time.Millisecond
+	// unhurriedDelay is how long entries that nothing waits for, such as a consumer's acknowledgements,
+	// may wait for company. An fsync of their own would hold up the publish that tends to follow them.
+	unhurriedDelay = time.Millisecond
+)
 
 // Journal is the log in which an engine keeps its durable state. [journal.Log] documents it.
 type Journal interface {
@@ -61,6 +67,8 @@ type Engine struct {
 	logs    logs
 	// work tells Run that there is something to commit or to do, or that the engine has failed.
 	work chan struct{}
+	// unhurried tells Run that there is something to commit for which nothing waits.
+	unhurried chan struct{}
 	// hasChores spares each commit a wait for the lock.
 	hasChores atomic.Bool
 	// coldReaders has a token for each connection that is reading messages back.
@@ -122,6 +130,7 @@ func Open(options Options) (*Engine, error) {
 		options:     options,
 		logs:        newLogs(options.Log),
 		work:        make(chan struct{}, 1),
+		unhurried:   make(chan struct{}, 1),
 		coldReaders: make(chan struct{}, maxColdReaders),
 		tokens:      map[string]*connection{},
 		durables:    map[door.DurableName]*backlog{},
@@ -143,13 +152,22 @@ func Open(options Options) (*Engine, error) {
 func (e *Engine) Run(ctx context.Context) error {
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
+	delay := time.NewTimer(unhurriedDelay)
+	defer delay.Stop()
 	for ctx.Err() == nil {
 		select {
 		case <-e.work:
+		case <-e.unhurried:
+			delay.Reset(unhurriedDelay)
+			continue
+		case <-delay.C:
 		case <-ticker.C:
 			e.tick()
 		case <-ctx.Done():
 		}
+		delay.Stop()
+		// Readers that have input get into this commit, and writers send what the last one released.
+		runtime.Gosched()
 		if err := e.step(); err != nil {
 			return err
 		}
@@ -211,11 +229,13 @@ func (e *Engine) unlock() {
 	clear(e.woken)
 	ending, notes := e.ending, e.notes
 	e.woken, e.ending, e.notes = e.woken[:0], nil, nil
-	hasWork := (len(e.commits.gathering.Data) > 0 || len(e.chores) > 0) && !e.commits.busy()
+	hasWork, isNew := e.hasWork()
 	e.mu.Unlock()
 
 	if hasWork {
 		e.signal()
+	} else if isNew {
+		notify(e.unhurried)
 	}
 	for _, c := range ending {
 		c.watcher.Ending()
@@ -228,9 +248,11 @@ func (e *Engine) unlock() {
 	}
 }
 
-func (e *Engine) signal() {
+func (e *Engine) signal() { notify(e.work) }
+
+func notify(listener chan<- struct{}) {
 	select {
-	case e.work <- struct{}{}:
+	case listener <- struct{}{}:
 	default:
 	}
 }

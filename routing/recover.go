@@ -2,7 +2,6 @@ package routing
 
 import (
 	"math/rand/v2"
-	"sync"
 
 	"pontoon/internal/entry"
 	"pontoon/internal/journal"
@@ -32,12 +31,11 @@ func (e *Engine) recover() error {
 	start, replayFrom, end := log.Bounds()
 	e.incarnation, e.counters, e.nextSerial = log.Incarnation(), state.Counters, state.Counters.SerialLimit
 	e.records = records.NewIndex(start, e.segmentBytes())
-	e.compaction = compaction{start: start, replayFrom: replayFrom, clientTotal: int64(end)}
+	e.compaction = compaction{start: start, replayFrom: replayFrom, clientTotal: int64(end), reads: map[*journal.Position]struct{}{}}
 	e.commits = commits{
 		gathering: entry.Writer{At: end + journal.CommitOverhead, Written: end},
 		committed: end,
 		inFlight:  end,
-		coldReads: new(sync.WaitGroup),
 	}
 	e.restore(state)
 	return e.commit()

@@ -6,6 +6,7 @@ import "pontoon/internal/door"
 const (
 	entryBytes              = 32 // in a checkpoint, without names
 	itemMemoryBytes         = 96
+	flightMemoryBytes       = 256 // with its output and its tag
 	messageMemoryBytes      = 192
 	subscriptionMemoryBytes = 768
 	selectorMemoryFactor    = 32 // for each byte of its text

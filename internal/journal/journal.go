@@ -25,9 +25,9 @@ const CommitOverhead = 160
 
 // Stream is an ordered store of records, such as a JetStream stream.
 type Stream interface {
-	// Append stores a record durably if the stream's last sequence is after. It returns
-	// ErrConflict if that is not so, and ErrUnknownOutcome if it had no answer.
-	Append(after Sequence, record []byte) (Sequence, error)
+	// Append begins to store a record durably, if the stream's last sequence is after. It does not keep
+	// the bytes. Appends reach the stream in the order in which they began.
+	Append(after Sequence, record []byte) Outcome
 	// Read returns the first record at or after from, or ErrNoRecord. It may add those that follow,
 	// until they have aheadBytes together.
 	Read(from Sequence, aheadBytes int) ([]Record, error)
@@ -36,6 +36,10 @@ type Stream interface {
 	State() (StreamState, error)
 	MaxRecordBytes() int
 }
+
+// Outcome waits for an append, and must be called once. It returns the record's sequence, ErrConflict
+// if the stream's last was another, or ErrUnknownOutcome if there was no answer.
+type Outcome func() (Sequence, error)
 
 // Record is what a stream has stored under a sequence.
 type Record struct {

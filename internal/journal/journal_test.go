@@ -249,16 +249,33 @@ type silent struct {
 	tries                     [][]byte
 }
 
-func (s *silent) Append(after journal.Sequence, record []byte) (journal.Sequence, error) {
+func (s *silent) Append(after journal.Sequence, record []byte) journal.Outcome {
+	unknown := func() (journal.Sequence, error) { return 0, journal.ErrUnknownOutcome }
 	s.tries = append(s.tries, bytes.Clone(record))
 	if s.loseRequests--; s.loseRequests >= 0 {
-		return 0, journal.ErrUnknownOutcome
+		return unknown
 	}
-	sequence, err := s.Stream.Append(after, record)
+	outcome := s.Stream.Append(after, record)
 	if s.loseAnswers--; s.loseAnswers >= 0 {
-		return 0, journal.ErrUnknownOutcome
+		return unknown
 	}
-	return sequence, err
+	return outcome
+}
+
+func TestPartsThatFollowAnUnansweredOneAreStoredOnceAndInOrder(t *testing.T) {
+	data := strings.Repeat("0123456789", 45)
+	for lost := range 6 {
+		stream := &silent{Stream: journaltest.New(recordBytes)}
+		log, _, err := open(stream, stream)
+		if err != nil {
+			t.Fatal(err)
+		}
+		stream.loseRequests, stream.loseAnswers = lost%3, lost/3
+		at, err := commit(log, data)
+		if _, replayed := mustOpen(t, stream.Stream); err != nil || !reflect.DeepEqual(replayed, commits{at: data}) {
+			t.Errorf("case %d: error %v, stored %v", lost, err, replayed)
+		}
+	}
 }
 
 func TestAnUnknownOutcomeIsRetriedWithTheSameBytes(t *testing.T) {

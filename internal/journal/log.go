@@ -6,8 +6,12 @@ import (
 	"fmt"
 )
 
-// appendAttempts bounds the tries of one record whose outcome stays unknown.
-const appendAttempts = 3
+const (
+	// appendAttempts bounds the tries of one record whose outcome stays unknown.
+	appendAttempts = 3
+	// maxAppending lets one part of a commit travel while the one before it is written to disk.
+	maxAppending = 2
+)
 
 // Log is an open journal. Read may be called from any goroutine, and the other methods from one
 // at a time. After an error from Commit or Checkpoint it must be opened again.
@@ -56,44 +60,67 @@ func (l *Log) Commit(at Position, data []byte) error {
 	p := part{header: l.last}
 	p.commit, p.predecessor = l.last.commit+1, l.last.lastWhole()
 	p.count = max(1, (len(data)+partBytes-1)/partBytes)
+	var begun []appending
 	for p.index = 0; p.index < p.count; p.index++ {
 		offset := p.index * partBytes
 		p.ordinal++
 		p.start, p.data = at+Position(offset), data[offset:min(len(data), offset+partBytes)]
-		if err := l.append(&p); err != nil {
-			return err
+		begun = append(begun, l.begin(p, l.lastSeq+Sequence(len(begun))))
+		for len(begun) == maxAppending || len(begun) > 0 && p.endsCommit() {
+			if err := l.finish(&begun[0]); err != nil {
+				for _, later := range begun[1:] {
+					_, _ = later.outcome() // the log must be opened again, and that finds out
+				}
+				return err
+			}
+			begun = begun[1:]
 		}
 	}
 	// The witness vouches for all but this commit, whose loss looks just like a torn write.
 	return l.witness.Note(before)
 }
 
-func (l *Log) append(p *part) error {
+// appending is a record that is on its way to the stream.
+type appending struct {
+	part
+	outcome Outcome
+}
+
+func (l *Log) begin(p part, after Sequence) appending {
 	l.record = p.append(l.record[:0])
-	sequence, err := l.stream.Append(l.lastSeq, l.record)
+	return appending{p, l.stream.Append(after, l.record)}
+}
+
+// finish is for the oldest record on its way. One that was sent behind another may have met a stream
+// that was not ready for it, so it is tried again whatever has gone wrong.
+func (l *Log) finish(a *appending) error {
+	sequence, err := a.outcome()
+	if err != nil && a.index > 0 {
+		err = ErrUnknownOutcome
+	}
 	for attempt := 1; errors.Is(err, ErrUnknownOutcome) && attempt < appendAttempts; attempt++ {
-		sequence, err = l.stream.Append(l.lastSeq, l.record)
+		sequence, err = l.begin(a.part, l.lastSeq).outcome()
 	}
 	if errors.Is(err, ErrConflict) {
-		sequence, err = l.resolveConflict()
+		sequence, err = l.resolveConflict(a.append(l.record[:0]))
 	}
 	if err != nil {
-		return fmt.Errorf("commit %d: %w", p.commit, err)
+		return fmt.Errorf("commit %d: %w", a.commit, err)
 	}
-	l.last, l.lastSeq, l.end = p.header, sequence, p.end()
-	l.reader.appended(span{start: p.start, end: p.end(), sequence: sequence})
+	l.last, l.lastSeq, l.end = a.header, sequence, a.end()
+	l.reader.appended(span{start: a.start, end: a.end(), sequence: sequence})
 	return nil
 }
 
 // resolveConflict finds out who wrote the record that was in the way: an earlier try, or a rival.
-func (l *Log) resolveConflict() (Sequence, error) {
+func (l *Log) resolveConflict(own []byte) (Sequence, error) {
 	found, err := l.stream.Read(l.lastSeq+1, 0)
 	if err != nil {
 		return 0, fmt.Errorf("%w, and it cannot be read: %w", ErrConflict, err)
 	}
 	sequence, record := found[0].Sequence, found[0].Data
 	// Two new writers would write the same epoch record, so finding it proves nothing.
-	if bytes.Equal(record, l.record) && l.serving {
+	if bytes.Equal(record, own) && l.serving {
 		return sequence, nil
 	}
 	if rival, err := parsePart(sequence, record); err == nil && rival.epoch > l.last.epoch {

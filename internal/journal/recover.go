@@ -69,7 +69,8 @@ func (l *Log) Fence() error {
 	epochRecord.ordinal++
 	epochRecord.commit, epochRecord.predecessor = previous.commit+1, previous.lastWhole()
 	epochRecord.index, epochRecord.count, epochRecord.start = 0, 1, l.end
-	if err := l.append(&epochRecord); err != nil {
+	record := l.begin(epochRecord, l.lastSeq)
+	if err := l.finish(&record); err != nil {
 		return err
 	}
 	l.serving = true

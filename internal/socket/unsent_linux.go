@@ -11,7 +11,6 @@ import (
 // It goes below any other layer, such as TLS.
 func LimitUnsent(listener *net.TCPListener) net.Listener { return unsentLimiter{listener} }
 
-// unsentLimiter sets the option on each socket, since those of a multipath listener do not inherit it.
 type unsentLimiter struct{ *net.TCPListener }
 
 func (l unsentLimiter) Accept() (net.Conn, error) {

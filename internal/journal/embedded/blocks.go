@@ -39,12 +39,15 @@ func readingFiles(stream journal.Stream, folder string) (*blocks, error) {
 }
 
 // Append implements journal.Stream.
-func (b *blocks) Append(after journal.Sequence, record []byte) (journal.Sequence, error) {
-	sequence, err := b.Stream.Append(after, record)
-	if err == nil {
-		b.last.Store(uint64(sequence))
+func (b *blocks) Append(after journal.Sequence, record []byte) journal.Outcome {
+	outcome := b.Stream.Append(after, record)
+	return func() (journal.Sequence, error) {
+		sequence, err := outcome()
+		if err == nil {
+			b.last.Store(uint64(sequence))
+		}
+		return sequence, err
 	}
-	return sequence, err
 }
 
 // Purge implements journal.Stream.

@@ -51,7 +51,7 @@ func TestFilesGiveWhatWasAppendedThroughPurgesAndRewrites(t *testing.T) {
 		record := make([]byte, 1+random.IntN([]int{40, 3000, 3000, 900_000}[random.IntN(4)]))
 		_, _ = noise.Read(record)
 		var err error
-		if last, err = files.Append(last, record); err != nil {
+		if last, err = files.Append(last, record)(); err != nil {
 			t.Fatal(err)
 		}
 		written[last] = record
@@ -84,7 +84,7 @@ func TestFilesGiveWhatWasAppendedThroughPurgesAndRewrites(t *testing.T) {
 func TestTheServerIsAskedForWhatTheFilesDoNotHave(t *testing.T) {
 	files, server := openBlocks(t)
 	for sequence := range journal.Sequence(3) {
-		if _, err := files.Append(sequence, []byte{byte(sequence + 1)}); err != nil {
+		if _, err := files.Append(sequence, []byte{byte(sequence + 1)})(); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -62,7 +62,12 @@ func (s *Stream) Bytes() (total int) {
 }
 
 // Append implements journal.Stream.
-func (s *Stream) Append(after journal.Sequence, record []byte) (journal.Sequence, error) {
+func (s *Stream) Append(after journal.Sequence, record []byte) journal.Outcome {
+	sequence, err := s.store(after, record)
+	return func() (journal.Sequence, error) { return sequence, err }
+}
+
+func (s *Stream) store(after journal.Sequence, record []byte) (journal.Sequence, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {

@@ -25,10 +25,10 @@ const (
 type Stream struct {
 	conn    *nats.Conn
 	reads   *nats.Conn
-	js      jetstream.JetStream
 	stream  jetstream.Stream
 	name    string
 	subject string
+	answers answers
 }
 
 // Open returns the stream of one member's journal, and creates it if there is none. Reads have a
@@ -41,7 +41,6 @@ func Open(conn, reads *nats.Conn, identity journal.Identity) (*Stream, error) {
 	s := &Stream{
 		conn:    conn,
 		reads:   reads,
-		js:      js,
 		name:    fmt.Sprintf("%s_journal_%d", identity.Cluster, identity.Member),
 		subject: fmt.Sprintf("%s.journal.%d", identity.Cluster, identity.Member),
 	}
@@ -65,30 +64,11 @@ func Open(conn, reads *nats.Conn, identity journal.Identity) (*Stream, error) {
 	if s.stream.CachedInfo().Config.PersistMode != jetstream.DefaultPersistMode {
 		return nil, fmt.Errorf("%w: the stream %s is set to acknowledge before fsync", journal.ErrMismatch, s.name)
 	}
-	return s, nil
+	return s, s.answers.listen(conn)
 }
 
 // Name returns the name of the JetStream stream.
 func (s *Stream) Name() string { return s.name }
-
-// Append implements journal.Stream.
-func (s *Stream) Append(after journal.Sequence, record []byte) (journal.Sequence, error) {
-	ack, err := s.js.Publish(context.Background(), s.subject, record, jetstream.WithExpectLastSequence(uint64(after)))
-	if err == nil {
-		return journal.Sequence(ack.Sequence), nil
-	}
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
-		return 0, journal.ErrConflict
-	}
-	if timedOut(err) {
-		return 0, journal.ErrUnknownOutcome
-	}
-	return 0, err
-}
-
-func timedOut(err error) bool {
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
-}
 
 // Purge implements journal.Stream.
 func (s *Stream) Purge(before journal.Sequence) error {
