@@ -24,8 +24,8 @@ func naiveLooksLikeText(data []byte) bool {
 // The fast path takes eight bytes at a time, and a borrow or carry could leak between neighbours.
 func TestTextIsRecognisedForEveryPairOfBytesAtEveryOffset(t *testing.T) {
 	t.Parallel()
-	for offset := range 9 {
-		data := []byte("~ abcdefgh~ ")
+	for offset := range 41 {
+		data := []byte("~ abcdefgh~ 0123456789ABCDEFGHIJKLMNOPQRSTU")
 		for pair := range 1 << 16 {
 			data[offset], data[offset+1] = byte(pair>>8), byte(pair)
 			if got := looksLikeText(data); got != naiveLooksLikeText(data) {

@@ -24,12 +24,12 @@ func scaleMessage(n int) mqttMessage { return mqttMessage{topic: "a", body: scal
 func BenchmarkScaleBacklog(b *testing.B) {
 	for b.Loop() {
 		r, count := scaleServe(b), *scale*1_000_000
-		b.ReportMetric(r.live("--duration", "3s")(false).PerSecond.Delivered, "live-before/s")
+		b.ReportMetric(r.live("--duration", "10s")(false).PerSecond.Delivered, "live-before/s")
 		r.must(r.leave("away", "a"))
 		r.timed("fill", func() { r.fill(count, 500, scaleMessage) })
 		b.ReportMetric(r.diskMiB(), "disk-MiB")
 		r.crash()
-		b.ReportMetric(r.live("--duration", "3s")(false).PerSecond.Delivered, "live-beside/s")
+		b.ReportMetric(r.live("--duration", "10s")(false).PerSecond.Delivered, "live-beside/s")
 		r.beside("drain", func() { r.must(r.drain("away", count, scaleBody)) })
 		r.reportPeak()
 		r.kill()

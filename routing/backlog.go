@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -122,19 +123,28 @@ func (b *backlog) itemsAfter(after entry.Place) iter.Seq2[*item, whereabouts] {
 // merged yields the items after a place that are waiting or aside, and some sorted flights, in order.
 func (b *backlog) merged(after entry.Place, flights []*item) iter.Seq2[*item, whereabouts] {
 	return func(yield func(*item, whereabouts) bool) {
-		for {
-			it, where := b.waiting.Seek(uint64(after)+1), isWaiting
-			if a := b.aside.Seek(uint64(after) + 1); a != nil && (it == nil || (*a).place < it.place) {
-				it, where = &(*a).item, (*a).whereabouts()
+		aside := b.aside.Seek(uint64(after) + 1)
+		// upTo yields those that are not waiting, and come before a place.
+		upTo := func(place entry.Place) (more bool) {
+			for more = true; more; {
+				switch hasFlight := len(flights) > 0 && flights[0].place < place; {
+				case aside != nil && (*aside).place < place && (!hasFlight || (*aside).place < flights[0].place):
+					a := *aside
+					more, aside = yield(&a.item, a.whereabouts()), b.aside.Seek(a.Key()+1)
+				case hasFlight:
+					more, flights = yield(flights[0], isInFlight), flights[1:]
+				default:
+					return true
+				}
 			}
-			if len(flights) > 0 && (it == nil || flights[0].place < it.place) {
-				it, where, flights = flights[0], isInFlight, flights[1:]
-			}
-			if it == nil || !yield(it, where) {
+			return false
+		}
+		for it := range b.waiting.From(uint64(after) + 1) {
+			if !upTo(it.place) || !yield(it, isWaiting) {
 				return
 			}
-			after = it.place
 		}
+		upTo(math.MaxUint64)
 	}
 }
 

@@ -19,8 +19,8 @@ const (
 	considerEveryMs = 100
 )
 
-// compaction is the state of dropping the journal's prefix. A round writes a checkpoint, after
-// which only the live messages below it matter. Then it copies those below a cutoff forward, and
+// compaction is the state of dropping the journal's prefix. A round needs a checkpoint, below
+// which only the live messages matter. Then it copies those below a cutoff forward, and
 // drops the prefix behind them as it goes, so it needs little room however much it moves.
 //
 // Only the goroutine that commits changes it, and under the lock.
@@ -112,25 +112,35 @@ func (e *Engine) considerCompaction() {
 			return
 		}
 		c.consideredAt, c.consideredAtMs = committed, e.nowMs
-		if cutoff, due := e.planRound(); due && e.failure == nil {
+		if e.failure != nil {
+			return
+		} else if cutoff, gain := e.bestPrefix(c.replayFrom); gain >= e.leastGainBytes() {
+			// The last checkpoint serves again, so a large backlog drains without being stated over and over.
+			c.phase, c.cutoff, c.checkpoint = phaseMoving, cutoff, checkpoint{from: c.replayFrom}
+		} else if cutoff, due := e.planRound(); due {
 			c.phase, c.cutoff, c.checkpoint = phaseStating, cutoff, e.beginCheckpoint()
 		}
 	})
 }
 
-// planRound returns the best prefix to drop, and whether it is time for a round.
-func (e *Engine) planRound() (cutoff journal.Position, due bool) {
-	c, maxBytes, stateBytes := &e.compaction, e.options.MaxStoreBytes, e.usage.stateBytes
-	var gain int64
-	var whole journal.Position
-	for boundary, liveBytes := range e.records.Prefixes(e.commits.committed) {
+func (e *Engine) leastGainBytes() int64 { return min(maxIdleBytes, e.options.MaxStoreBytes/8) }
+
+// bestPrefix returns the prefix, up to a position, that it pays most to drop.
+func (e *Engine) bestPrefix(upTo journal.Position) (cutoff journal.Position, gain int64) {
+	for boundary, liveBytes := range e.records.Prefixes(upTo) {
 		// A copy pays if it frees at least as much again.
-		if worth := int64(boundary) - int64(c.start) - 2*liveBytes; worth > gain {
+		if worth := int64(boundary) - int64(e.compaction.start) - 2*liveBytes; worth > gain {
 			cutoff, gain = boundary, worth
 		}
-		whole = boundary
 	}
-	if gain >= max(min(maxIdleBytes, maxBytes/8), 2*stateBytes) {
+	return cutoff, gain
+}
+
+// planRound returns the best prefix to drop behind a new checkpoint, and whether it is time for that.
+func (e *Engine) planRound() (cutoff journal.Position, due bool) {
+	c, maxBytes, stateBytes := &e.compaction, e.options.MaxStoreBytes, e.usage.stateBytes
+	cutoff, gain := e.bestPrefix(e.commits.committed)
+	if gain >= max(e.leastGainBytes(), 2*stateBytes) {
 		return cutoff, true
 	}
 
@@ -148,7 +158,7 @@ func (e *Engine) planRound() (cutoff journal.Position, due bool) {
 		garbageBytes := int64(e.written()) - c.ownBytes - neededBytes
 		if !c.hasRotated || garbageBytes-c.rotatedAt >= neededBytes/32+maxBytes/128 {
 			c.hasRotated, c.rotatedAt = true, garbageBytes
-			return whole, true
+			return e.records.BoundaryAt(e.commits.committed), true
 		}
 	}
 	return cutoff, int64(e.commits.committed-c.replayFrom) > max(maxIdleBytes, 8*stateBytes)

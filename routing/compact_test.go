@@ -11,6 +11,7 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/qos"
+	"pontoon/routing/internal/records"
 )
 
 func newSmallRig(t *testing.T) *rig {
@@ -74,6 +75,55 @@ func (p *peer) pour(count int, request func(i int) door.Request) {
 		if p.do(request(i)); i%50 == 0 || i == count-1 {
 			p.committed()
 		}
+	}
+}
+
+func TestADrainingBacklogIsDroppedBehindOneCheckpoint(t *testing.T) {
+	r := newSmallRig(t)
+	r.subscriber(lasting("s"), "a", 1).do(leaving)
+	r.attach(passing("p")).pour(600, func(int) door.Request { return publishing("a", strings.Repeat("x", 1000), qos.AtLeastOnce) })
+	c := r.attach(lasting("s"))
+	starts, checkpoints := map[journal.Position]bool{}, map[journal.Position]bool{}
+	for events := c.committed(); len(events) > 0; events = c.committed() {
+		for _, event := range events {
+			c.do(door.Request{Op: door.OpAck, Tag: door.Tag(event.PacketID)})
+		}
+		starts[r.compaction.start], checkpoints[r.compaction.replayFrom] = true, true
+		r.wait(time.Second)
+	}
+	if len(starts) < 3 || len(checkpoints) != 2 { // the first is the empty journal's
+		t.Errorf("the journal had %d starts and %d checkpoints", len(starts), len(checkpoints))
+	}
+}
+
+func TestASlowReadHoldsUpTheTrimAndNoCommit(t *testing.T) {
+	r := newSmallRig(t)
+	busy := r.subscriber(lasting("busy"), "busy", 1)
+	r.subscriber(lasting("away"), "a", 1).do(leaving)
+	r.fill("a", "old")
+	session, _ := r.sessions.Get("away")
+	record := session.waiting.Seek(0).record
+	record.Message = nil
+	read := r.beginReading([]*records.Record{record})
+	for range 300 {
+		r.Engine.lock()
+		r.must(r.publish(&origin{}, publishing("busy", strings.Repeat("x", 1000), qos.AtLeastOnce).Message))
+		r.Engine.unlock()
+		r.must(r.step())
+		events := busy.ready()
+		if len(events) != 1 {
+			t.Fatalf("got %d events", len(events))
+		}
+		busy.do(door.Request{Op: door.OpAck, Tag: door.Tag(events[0].PacketID)})
+	}
+	if r.compaction.phase != phaseMoving || r.compaction.start > *read.lowest {
+		t.Fatalf("compaction is in phase %d, at %d", r.compaction.phase, r.compaction.start)
+	}
+	if messages, err := r.finishReading(read); err != nil || string(messages[0].Body) != "old" {
+		t.Fatal(err)
+	}
+	if r.flush(); r.compaction.start <= *read.lowest {
+		t.Error("compaction has not gone on")
 	}
 }
 

@@ -60,6 +60,8 @@ type connection struct {
 
 // Attach implements door.Engine.
 func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment, door.Welcome, error) {
+	e.attaching.Lock()
+	defer e.attaching.Unlock()
 	e.lock()
 	defer e.unlock()
 	if e.failure != nil {

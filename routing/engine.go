@@ -74,6 +74,10 @@ type Engine struct {
 	// coldReaders has a token for each connection that is reading messages back.
 	coldReaders chan struct{}
 
+	// attaching is taken before mu. A session that returns may start a whole window of deliveries, and
+	// a crowd of them in the queue for mu would keep everyone else waiting until the last was in.
+	attaching sync.Mutex
+
 	mu    sync.Mutex
 	nowMs int64 // read once per lock
 

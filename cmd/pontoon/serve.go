@@ -48,7 +48,11 @@ func serve(source *configs.Source) error {
 	if err != nil {
 		return err
 	}
-	collector.Pace()
+	var roomBytes uint64
+	if config.Limits.MaxMemory > 0 {
+		roomBytes = uint64(config.Limits.MaxMemory) + uint64(config.Store.Cache)
+	}
+	collector.Pace(roomBytes)
 	collector.Confine()
 	hangUp := make(chan os.Signal, 1)
 	signal.Notify(hangUp, syscall.SIGHUP)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"sort"
+	"syscall"
 
 	"pontoon/internal/journal"
 )
@@ -22,7 +23,7 @@ const (
 	// windowBytes is read at a time to find records, and the part before a record's data must fit lookBytes.
 	windowBytes, lookBytes = 4 << 10, 512
 	// markBytes is the most that must be passed over to find a record.
-	markBytes = 8 << 10
+	markBytes = 16 << 10
 )
 
 var errNotInFile = errors.New("the record is not where it was expected")
@@ -34,6 +35,11 @@ type located struct {
 }
 
 func (l located) dataEnd() int64 { return l.after - blockHashBytes }
+
+// openBlock has the flag that spares the runtime four calls to find that a file cannot be polled.
+func openBlock(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
 
 // walk visits the records from an offset on, until visit returns false or there is no more. The last
 // may be one that is still being written.
@@ -72,14 +78,9 @@ type block struct {
 	number int
 	path   string
 	// marks has the first record, each large one, and enough of the others.
-	marks []mark
+	marks []located
 	// last is the last record that the marks cover.
 	last located
-}
-
-type mark struct {
-	sequence journal.Sequence
-	offset   int64
 }
 
 // index extends the marks up to a sequence, if the file has it. It starts again if the server has
@@ -90,23 +91,23 @@ func (b *block) index(file *os.File, upTo journal.Sequence) error {
 		return err
 	} else if first.sequence == 0 {
 		return errNotInFile
-	} else if b.marks == nil || b.marks[0] != (mark{first.sequence, first.start}) {
-		b.marks, b.last = []mark{{first.sequence, first.start}}, first
+	} else if b.marks == nil || b.marks[0] != first {
+		b.marks, b.last = []located{first}, first
 	}
 	if b.last.sequence >= upTo {
 		return nil
 	}
 	return walk(file, b.last.after, func(l located) bool {
-		if l.after-b.marks[len(b.marks)-1].offset > markBytes {
-			b.marks = append(b.marks, mark{l.sequence, l.start})
+		if l.after-b.marks[len(b.marks)-1].start > markBytes {
+			b.marks = append(b.marks, l)
 		}
 		b.last = l
 		return l.sequence < upTo
 	})
 }
 
-// before returns the offset of the nearest known record at or before a sequence.
-func (b *block) before(sequence journal.Sequence) int64 {
+// before returns the nearest known record at or before a sequence.
+func (b *block) before(sequence journal.Sequence) located {
 	i := sort.Search(len(b.marks), func(i int) bool { return b.marks[i].sequence > sequence })
-	return b.marks[max(i-1, 0)].offset
+	return b.marks[max(i-1, 0)]
 }

@@ -75,15 +75,33 @@ func (b *blocks) Read(from journal.Sequence, aheadBytes int) ([]journal.Record, 
 	return records, nil
 }
 
-// ReadAt implements journal.Slicer.
+// ReadAt implements journal.Slicer. It trusts the marks, which a Read renews if the file has changed.
 func (b *blocks) ReadAt(sequence journal.Sequence, offset int, into []byte) error {
-	file, found, err := b.find(sequence, 0)
+	var mark located
+	b.mu.Lock()
+	block := b.holder(sequence)
+	if block != nil {
+		mark = block.before(sequence)
+	}
+	b.mu.Unlock()
+	if mark.sequence != sequence {
+		return errNotInFile
+	}
+	file, err := openBlock(block.path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	_, err = file.ReadAt(into, found[0].data+int64(offset))
+	_, err = file.ReadAt(into, mark.data+int64(offset))
 	return err
+}
+
+// holder returns the last known file that starts at or before a sequence, or nil.
+func (b *blocks) holder(sequence journal.Sequence) *block {
+	if i := sort.Search(len(b.known), func(i int) bool { return b.known[i].marks[0].sequence > sequence }); i > 0 {
+		return b.known[i-1]
+	}
+	return nil
 }
 
 // find returns an open file, and in it the record with a sequence and those that follow up to aheadBytes.
@@ -115,11 +133,10 @@ func (b *blocks) open(sequence journal.Sequence) (*os.File, int64, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for listed := false; ; listed = true {
-		if i := sort.Search(len(b.known), func(i int) bool { return b.known[i].marks[0].sequence > sequence }); i > 0 {
-			block := b.known[i-1]
-			if file, err := os.Open(block.path); err == nil {
+		if block := b.holder(sequence); block != nil {
+			if file, err := openBlock(block.path); err == nil {
 				if err := block.index(file, sequence); err == nil && block.last.sequence >= sequence {
-					return file, block.before(sequence), nil
+					return file, block.before(sequence).start, nil
 				}
 				_ = file.Close() // it was only read
 			}
@@ -143,7 +160,7 @@ func (b *blocks) list() {
 		}
 		if i, found := slices.BinarySearchFunc(b.known, number, func(known *block, number int) int { return known.number - number }); found {
 			current = append(current, b.known[i])
-		} else if file, err := os.Open(filepath.Join(b.folder, entry.Name())); err == nil {
+		} else if file, err := openBlock(filepath.Join(b.folder, entry.Name())); err == nil {
 			if block := (&block{number: number, path: file.Name()}); block.index(file, 0) == nil {
 				current = append(current, block)
 			}

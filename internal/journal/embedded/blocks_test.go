@@ -68,7 +68,12 @@ func TestFilesGiveWhatWasAppendedThroughPurgesAndRewrites(t *testing.T) {
 				}
 			}
 			tail := make([]byte, len(written[from])/2)
-			if err != nil || files.ReadAt(from, len(written[from])-len(tail), tail) != nil || !bytes.HasSuffix(written[from], tail) {
+			if err == nil && len(written[from]) >= markBytes {
+				err = files.ReadAt(from, len(written[from])-len(tail), tail)
+			} else {
+				tail = nil
+			}
+			if err != nil || !bytes.HasSuffix(written[from], tail) {
 				t.Fatalf("record %d: %v", from, err)
 			}
 		}

@@ -21,6 +21,11 @@ func (x *Index) Prefixes(upTo journal.Position) iter.Seq2[journal.Position, int6
 	}
 }
 
+// BoundaryAt returns the last boundary up to a position.
+func (x *Index) BoundaryAt(at journal.Position) journal.Position {
+	return at / x.segmentBytes * x.segmentBytes
+}
+
 // Below returns the oldest live records that start below a boundary, up to about maxBytes, and the
 // highest boundary up to that one below which none is live.
 func (x *Index) Below(boundary journal.Position, maxBytes int64) (found []*Record, deadBelow journal.Position) {
