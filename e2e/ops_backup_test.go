@@ -115,3 +115,30 @@ func TestExportAndImportHarmNothing(t *testing.T) {
 	}
 	opsRun(t, opsPontoon("store", "import", "--data", empty, file), 0, fmt.Sprintf("%s: imported messages: 5 ", empty))
 }
+
+func TestAnImportThatIsKilledLeavesNoEmptyStore(t *testing.T) {
+	t.Parallel()
+	g, file := startGateway(t, ""), filepath.Join(t.TempDir(), "backup")
+	opsFill(g, 3, 10)
+	opsRun(t, opsExport(g, file), 0)
+	whole, err := os.ReadFile(file)
+	opsCheck(t, err)
+	restored := &gateway{t: t, dataDir: filepath.Join(t.TempDir(), "data")}
+	command := opsPontoon("store", "import", "--data", restored.dataDir, "-")
+	input, err := command.StdinPipe()
+	opsCheck(t, err)
+	importing := spawn(t, command)
+	_, err = input.Write(whole[:len(whole)-1])
+	opsCheck(t, err)
+	eventually(t, "the import has begun", func() bool {
+		_, err := os.Stat(filepath.Join(restored.dataDir, "incoming", "jetstream"))
+		return err == nil
+	})
+	importing.kill()
+	opsRefusesToStart(restored, "an import did not finish")
+	opsRun(t, opsPontoon("store", "import", "--data", restored.dataDir, file), 0)
+	restored.start()
+	if kept := opsBacklog(restored, "reader", "a", 10); kept != 3 {
+		t.Errorf("the backup holds %d messages", kept)
+	}
+}

@@ -139,13 +139,8 @@ func TestDamageStopsStartUpUntilItIsSalvaged(t *testing.T) {
 				opsRun(t, opsPontoon(verify...), 0, "ok")
 				g.start()
 				kept := opsSurvivors(g, test.size)
-				lost := messages - len(kept)
-				// After a crash NATS cuts the block off at the damage. After a stop it loses only that record.
-				if !slices.IsSorted(kept) || lost < 1 || lost > messages*2/3 || how == "stop" && lost != 1 ||
-					!strings.Contains(report, fmt.Sprintf("Whole: messages: %d ", len(kept))) {
+				if !slices.IsSorted(kept) || len(kept) != messages-1 || !strings.Contains(report, `Lost: about 1 message of MQTT session "reader"`) {
 					t.Errorf("%v are left after the report\n%s", kept, report)
-				} else if slices.Contains(kept, messages-1) && !strings.Contains(report, fmt.Sprintf("Lost: about %d message", lost)) {
-					t.Errorf("%d are lost, and the report says\n%s", lost, report)
 				}
 			})
 		}

@@ -57,7 +57,7 @@ func (r *rig) passThroughBackup() {
 func (r *rig) salvage(damage func(map[journal.Sequence][]byte)) *backup.Report {
 	r.Helper()
 	r.stream.Edit(damage)
-	remains, err := journal.Survey(r.stream, r.stream, func(_, _ int64) {})
+	remains, err := journal.Survey(r.stream.Records, r.stream)
 	r.must(err)
 	report, err := backup.Salvage(r.emptyLog(), remains, unwatched)
 	r.must(err)
@@ -217,6 +217,18 @@ func TestSalvageKeepsTheMessagesOfASubscriptionWhoseNameIsLost(t *testing.T) {
 	r.wantBodies(r.worker("$queue/salvaged-2", 10).work(), "one", "two")
 }
 
+func TestSalvageKeepsOldMessagesWhoseCheckpointIsLost(t *testing.T) {
+	r := newSmallRig(t)
+	r.subscriber(lasting("forgotten"), "a", 1).do(leaving)
+	r.fill("a", numerals(20)...)
+	for busy := r.subscriber(lasting("busy"), "busy", 1); r.compaction.start == 0; busy.drain() {
+		r.fill("busy", strings.Repeat("x", 1000))
+	}
+	report := r.salvage(erasing("forgotten"))
+	r.wantReport(report, "ANY AGE", "Moved: 20 messages")
+	r.wantBodies(r.worker("$queue/"+report.Losses[len(report.Losses)-1].Queue, 10).work(), numerals(20)...)
+}
+
 func TestSalvageLeavesANameToItsNewestHolder(t *testing.T) {
 	r := newRig(t, "")
 	old := r.subscriber(lasting("reader"), "a", 1)
@@ -268,7 +280,7 @@ func damageAtRandom(random *rand.Rand, records map[journal.Sequence][]byte) {
 			if record := bytes.Clone(records[sequence]); sequence == spared {
 				continue
 			} else if len(record) > 0 && random.IntN(2) == 0 {
-				record[5+random.IntN(len(record)-5)] ^= 4 // past the format version
+				record[random.IntN(len(record))] ^= 4
 				records[sequence] = record
 			} else {
 				delete(records, sequence)

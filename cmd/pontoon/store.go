@@ -24,7 +24,7 @@ func storeCommand() *cobra.Command {
 
 // withStore locks a directory that must hold a store, for as long as work runs.
 func withStore(path string, work func(*embedded.Dir) error) error {
-	if !embedded.Exists(path) {
+	if !embedded.Exists(path) && !embedded.IsInstalling(path) {
 		return fmt.Errorf("%s holds no store; name the data directory with --data", path)
 	}
 	return withDir(path, work)

@@ -43,13 +43,10 @@ func importInto(path string, file *backup.File, progress *progress) (summary bac
 		if embedded.Exists(path) {
 			return fmt.Errorf("%s holds a store already; move it away, or choose an empty directory with --data", path)
 		}
-		if err := dir.Build(func(log *journal.Log) (err error) {
+		_, err := dir.Replace(func(log *journal.Log) (err error) {
 			summary, err = backup.Import(log, file, time.Now(), progress.set)
 			return err
-		}); err != nil {
-			return err
-		}
-		_, err := dir.Install()
+		})
 		return err
 	})
 	return summary, err

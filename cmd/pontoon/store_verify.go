@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"pontoon/internal/backup"
@@ -52,39 +53,39 @@ func verifyBackup(command *cobra.Command, name string) error {
 func verifyStore(command *cobra.Command, dir *embedded.Dir, path string, salvage bool) error {
 	progress, stop := showProgress(command.ErrOrStderr(), stageOpening)
 	defer stop()
+	out := command.OutOrStdout()
+	if !dir.HasWitness() {
+		_, _ = fmt.Fprintf(out, "%s: warning: %s\n", path, embedded.NoWitness) // the next line's error is returned
+	}
 	commits, damage := checkStore(dir, progress)
 	if damage == nil {
 		stop()
-		_, err := fmt.Fprintf(command.OutOrStdout(), "%s: ok, %d commits\n", path, commits)
+		_, err := fmt.Fprintf(out, "%s: ok, %d commits\n", path, commits)
 		return err
 	} else if !errors.Is(damage, journal.ErrDamaged) {
 		return dir.Explain(damage)
 	}
-	var report *backup.Report
-	err := damage
-	if !errors.Is(damage, embedded.ErrStuck) {
-		report, err = salvageStore(dir, salvage, progress)
-	}
-	if errors.Is(err, journal.ErrDamaged) {
+	report, setAside, err := salvageStore(dir, salvage, progress)
+	if stop(); errors.Is(err, journal.ErrDamaged) {
 		return fmt.Errorf("%s: %w. This cannot be salvaged: restore a backup, or move the directory away to start empty", path, err)
 	} else if err != nil {
-		return fmt.Errorf("%s: %w. It is unchanged, since salvage failed: %w", path, damage, err)
+		return fmt.Errorf("%s: %w. Salvage failed: %w", path, damage, err)
 	}
-	stop()
-	if _, err := fmt.Fprint(command.OutOrStdout(), report); err != nil {
+	if _, err := fmt.Fprint(out, report); err != nil {
 		return err
 	} else if !salvage {
 		return fmt.Errorf("%s: %w. Restore a backup, or add --salvage to go on with what is whole", path, damage)
 	}
-	setAside, err := dir.Install()
-	if err == nil {
-		_, err = fmt.Fprintf(command.OutOrStdout(), "%s: salvaged. The damaged store is in %s, which you can delete\n", path, setAside)
-	}
+	_, err = fmt.Fprintf(out, "%s: salvaged. The damaged store is kept in %s\n", path, setAside)
 	return err
 }
 
 func checkStore(dir *embedded.Dir, progress *progress) (commits int, err error) {
-	store, err := dir.OpenToVerify()
+	if err := dir.Check(func(done, total int64) { progress.set("checking the files", done, total) }); err != nil {
+		return 0, err
+	}
+	progress.set(stageOpening, 0, 0)
+	store, err := dir.Open(zerolog.Nop())
 	if err != nil {
 		return 0, err
 	}
@@ -101,19 +102,18 @@ func checkStore(dir *embedded.Dir, progress *progress) (commits int, err error) 
 	return commits, err
 }
 
-// salvageStore works out what is lost, and if it is to build, has a new store ready for Install.
-func salvageStore(dir *embedded.Dir, build bool, progress *progress) (report *backup.Report, err error) {
-	progress.set(stageOpening, 0, 0)
-	surveying := func(done, total int64) { progress.set("looking for what is left", done, total) }
-	err = dir.Survey(surveying, func(remains *journal.Remains) (err error) {
-		if !build {
-			report, err = backup.Salvage(backup.Nowhere{}, remains, progress.set)
-			return err
-		}
-		return dir.Build(func(log *journal.Log) (err error) {
-			report, err = backup.Salvage(log, remains, progress.set)
-			return err
-		})
+// salvageStore works out what is lost, and if it is to replace the store, does that too.
+func salvageStore(dir *embedded.Dir, replace bool, progress *progress) (report *backup.Report, setAside string, err error) {
+	remains, err := dir.Survey(func(done, total int64) { progress.set("looking for what is left", done, total) })
+	if err != nil {
+		return nil, "", err
+	} else if !replace {
+		report, err = backup.Salvage(backup.Nowhere{}, remains, progress.set)
+		return report, "", err
+	}
+	setAside, err = dir.Replace(func(log *journal.Log) (err error) {
+		report, err = backup.Salvage(log, remains, progress.set)
+		return err
 	})
-	return report, err
+	return report, setAside, err
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 
 	"pontoon/internal/fields"
 	"pontoon/internal/journal"
@@ -20,7 +21,7 @@ const (
 	// fileVersion covers the frames. What is in them has the journal's own version.
 	fileVersion = 1
 	bufferBytes = 256 << 10
-	// A frame is its kind, a position, a length, so many bytes, and a checksum.
+	// A frame is its kind, a position, a length and a checksum, then so many bytes and another checksum.
 	frameHeadBytes, checksumBytes = 1 + 8 + 4, 4
 )
 
@@ -61,10 +62,13 @@ func newFileWriter(out io.Writer, extent journal.Extent, origin Origin) *fileWri
 func (w *fileWriter) frame(kind byte, at journal.Position, data []byte) error {
 	head := binary.LittleEndian.AppendUint64(append(w.scratch[:0], kind), uint64(at))
 	head = binary.LittleEndian.AppendUint32(head, uint32(len(data)))
-	for _, part := range [][]byte{head, data} {
-		w.checksum = crc32.Update(w.checksum, castagnoli, part)
-		_, _ = w.out.Write(part)
-	}
+	_ = w.checked(head)
+	return w.checked(data)
+}
+
+func (w *fileWriter) checked(data []byte) error {
+	w.checksum = crc32.Update(w.checksum, castagnoli, data)
+	_, _ = w.out.Write(data)
 	_, err := w.out.Write(binary.LittleEndian.AppendUint32(w.scratch[:0], w.checksum))
 	return err
 }
@@ -154,26 +158,32 @@ func (f *File) visitAll(kind byte, visit journal.Visit) (err error) {
 }
 
 func (f *File) next() error {
-	start := f.offset
-	if err := f.read(frameHeadBytes); err != nil {
+	if err := f.readChecked(frameHeadBytes); err != nil {
 		return err
 	}
 	head := f.data.Bytes()
-	f.checksum = crc32.Update(f.checksum, castagnoli, head)
 	f.kind, f.at = head[0], journal.Position(binary.LittleEndian.Uint64(head[1:]))
-	size := int(binary.LittleEndian.Uint32(head[9:]))
+	size := binary.LittleEndian.Uint32(head[9:])
+	if f.at > math.MaxInt64 {
+		return fmt.Errorf("%w: the frame before byte %d has no real position", ErrBadFile, f.offset)
+	}
+	return f.readChecked(int(size))
+}
+
+func (f *File) readChecked(size int) error {
+	start := f.offset
 	if err := f.read(size + checksumBytes); err != nil {
 		return err
 	}
 	f.checksum = crc32.Update(f.checksum, castagnoli, f.data.Bytes()[:size])
 	if f.checksum != binary.LittleEndian.Uint32(f.data.Bytes()[size:]) {
-		return fmt.Errorf("%w: the frame at byte %d fails its checksum", ErrBadFile, start)
+		return fmt.Errorf("%w: what starts at byte %d fails its checksum", ErrBadFile, start)
 	}
 	f.data.Truncate(size)
 	return nil
 }
 
-// read fills data. That grows with the bytes that come, since a damaged length may claim any number.
+// read fills data. That grows with the bytes that come, never with a length that they claim.
 func (f *File) read(size int) error {
 	for f.data.Reset(); f.data.Len() < size; {
 		some, err := f.in.Peek(min(size-f.data.Len(), bufferBytes))

@@ -19,6 +19,7 @@ type gapReplay struct {
 
 	newest   Landmark // the latest message so far
 	backlogs map[entry.BacklogID]*trail
+	strays   *strays // nil unless a checkpoint is damaged
 }
 
 // trail follows one backlog across the gaps. It gives out its places in turn, so those that no entry
@@ -37,7 +38,10 @@ type placeRange struct{ first, last entry.Place }
 func newGapReplay(remains *journal.Remains) *gapReplay {
 	r := &gapReplay{state: entry.NewState(), backlogs: map[entry.BacklogID]*trail{}}
 	for _, gap := range remains.Gaps {
-		r.gaps = append(r.gaps, Gap{Gap: gap, HeldChanges: remains.Replayed(gap)})
+		r.gaps = append(r.gaps, Gap{Gap: gap, HeldChanges: remains.Replayed(gap), InCheckpoint: remains.InCheckpoint(gap)})
+		if remains.InCheckpoint(gap) {
+			r.strays = newStrays()
+		}
 	}
 	return r
 }
@@ -49,12 +53,18 @@ func (r *gapReplay) commit(at journal.Position, data []byte) error {
 	var first, last entry.Ref // of the messages that were published in this commit
 	err := entry.Read(at, data, func(e any) {
 		ref := r.apply(at, e)
+		if r.strays != nil && ref.At != 0 {
+			r.strays.claim(ref.Serial)
+		}
 		if ref.At >= at && ref.End() <= at+journal.Position(len(data)) && ref.Serial > max(last.Serial, r.newest.ID.Serial) {
 			if last = ref; first.At == 0 {
 				first = ref
 			}
 		}
 	})
+	if err == nil && r.strays != nil {
+		err = entry.Messages(at, data, r.strays.meet)
+	}
 	if first.At == 0 {
 		return err
 	}
@@ -84,6 +94,9 @@ func (r *gapReplay) finish() {
 		r.pass()
 	}
 	r.state.FollowCopies()
+	if r.strays != nil {
+		r.strays.gather(r.state)
+	}
 }
 
 // apply takes an entry of the commit at a position, and returns the message that it refers to, if any.

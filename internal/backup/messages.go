@@ -7,6 +7,7 @@ import (
 
 	"pontoon/internal/entry"
 	"pontoon/internal/journal"
+	"pontoon/internal/message"
 )
 
 // take is given a message in its stored form, and returns the position that it is to have. stored is
@@ -57,6 +58,8 @@ func needAll(take take) take {
 	return func(ref entry.Ref, stored []byte) (journal.Position, error) {
 		if stored == nil {
 			return 0, fmt.Errorf("%w: the message at position %d is gone", journal.ErrDamaged, ref.At)
+		} else if _, err := message.ParseStored(stored); err != nil {
+			return 0, fmt.Errorf("%w: at position %d: %w", journal.ErrDamaged, ref.At, err)
 		}
 		return take(ref, stored)
 	}

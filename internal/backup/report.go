@@ -25,6 +25,8 @@ type Gap struct {
 	journal.Gap
 	// HeldChanges says that no later checkpoint states again what happened in it.
 	HeldChanges bool
+	// InCheckpoint says that it may have held the only word of things that are older.
+	InCheckpoint bool
 	// Previous and Next are the stored messages on its two sides. Each is zero if there is none.
 	Previous, Next Landmark
 }
@@ -49,7 +51,7 @@ type Loss struct {
 func describe(b *entry.BacklogState) string {
 	switch name := b.Backlog.Name; {
 	case isNameless(b):
-		return "a session, subscription or queue whose name is lost"
+		return "an owner whose name is lost"
 	case b.Backlog.Session:
 		return fmt.Sprintf("MQTT session %.200q", name.ClientID)
 	case b.Backlog.Shared && topic.IsQueue(name.Filter):
@@ -120,7 +122,11 @@ func (g Gap) String() string {
 	if when != nil {
 		where += ",\n  written " + strings.Join(when, " and ")
 	}
-	return fmt.Sprintf("Unreadable: %s.\n  Messages, sessions and subscriptions that were new then are lost. What was consumed or deleted then may be back.\n", where)
+	text := fmt.Sprintf("Unreadable: %s.\n  Messages, sessions and subscriptions that were new then are lost. What was consumed or deleted then may be back.\n", where)
+	if g.InCheckpoint {
+		text += "  It held part of a checkpoint, so sessions, subscriptions, queues and retained topics of ANY AGE may be lost too.\n"
+	}
+	return text
 }
 
 func (l Landmark) String() string {

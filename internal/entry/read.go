@@ -15,20 +15,43 @@ import (
 // Read calls apply with each entry of a commit but the bodies. An entry is a value of one of this
 // package's types, and shares no memory with data.
 func Read(at journal.Position, data []byte, apply func(entry any)) error {
+	return each(at, data, func(k kind, r *reader) error {
+		if k == kindBody {
+			return nil
+		}
+		entry, err := r.entry(k)
+		if err == nil {
+			apply(entry)
+		}
+		return err
+	})
+}
+
+// Messages visits each message that a commit stores or copies.
+func Messages(at journal.Position, data []byte, visit journal.Visit) error {
+	return each(at, data, func(k kind, r *reader) error {
+		if k == kindCopy {
+			r.Uint()
+		} else if k != kindBody {
+			return nil
+		}
+		return visit(r.end-journal.Position(len(r.Rest())), r.Rest())
+	})
+}
+
+func each(at journal.Position, data []byte, visit func(kind, *reader) error) error {
+	var r reader
 	for commit := fields.NewReader(data); len(commit.Rest()) > 0; {
-		start := at + journal.Position(len(data)-len(commit.Rest()))
+		r.start = at + journal.Position(len(data)-len(commit.Rest()))
 		k := kind(commit.Uint())
-		r := reader{Reader: fields.NewReader(commit.Bytes()), start: start}
+		r.Reader = fields.NewReader(commit.Bytes())
 		r.end = at + journal.Position(len(data)-len(commit.Rest()))
 		err := commit.Err()
-		if err == nil && k != kindBody {
-			var entry any
-			if entry, err = r.entry(k); err == nil {
-				apply(entry)
-			}
+		if err == nil {
+			err = visit(k, &r)
 		}
 		if err != nil {
-			return fmt.Errorf("%w: the entry at position %d: %w", journal.ErrDamaged, start, err)
+			return fmt.Errorf("%w: the entry at position %d: %w", journal.ErrDamaged, r.start, err)
 		}
 	}
 	return nil

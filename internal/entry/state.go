@@ -59,7 +59,7 @@ func Replay(source Source) (*State, error) {
 	s.FollowCopies()
 	extent := source.Extent()
 	for ref := range s.Refs {
-		if ref.At < extent.Start || ref.End() > extent.End {
+		if ref.At < extent.Start || ref.At > extent.End || journal.Position(ref.Size) > extent.End-ref.At {
 			return nil, fmt.Errorf("%w: the message at position %d is gone", journal.ErrDamaged, ref.At)
 		}
 	}

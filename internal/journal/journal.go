@@ -37,6 +37,10 @@ type Stream interface {
 	MaxRecordBytes() int
 }
 
+// Exclusive is a Stream that no other writer can reach. Only there may an append begin before the last
+// has finished: a rival's record in the place of the first would let the second in.
+type Exclusive interface{ IsExclusive() }
+
 // Outcome waits for an append, and must be called once. It returns the record's sequence, ErrConflict
 // if the stream's last was another, or ErrUnknownOutcome if there was no answer.
 type Outcome func() (Sequence, error)

@@ -2,7 +2,9 @@ package journal_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"reflect"
@@ -136,6 +138,7 @@ func TestDamageStopsTheStart(t *testing.T) {
 	type records = map[journal.Sequence][]byte
 	for name, damage := range map[string]func(records){
 		"a flipped byte":       func(r records) { r[7][len(r[7])/2] ^= 1 },
+		"a flipped version":    func(r records) { r[7][len(journal.Magic)] ^= 1 },
 		"a missing record":     func(r records) { delete(r, 7) },
 		"a missing start":      func(r records) { delete(r, 1) },
 		"two records swapped":  func(r records) { r[7], r[9] = r[9], r[7] },
@@ -213,7 +216,11 @@ func TestAStoreOfAnotherShapeIsRefused(t *testing.T) {
 			t.Errorf("%+v: got %v", identity, err)
 		}
 	}
-	stream.Edit(func(r map[journal.Sequence][]byte) { r[21][len("PNTN")] = journal.FormatVersion + 1 })
+	stream.Edit(func(r map[journal.Sequence][]byte) {
+		covered := r[21][:len(r[21])-4]
+		covered[len(journal.Magic)] = journal.FormatVersion + 1
+		binary.LittleEndian.AppendUint32(covered, crc32.Checksum(covered, crc32.MakeTable(crc32.Castagnoli)))
+	})
 	if _, _, err := open(stream, stream); !errors.Is(err, journal.ErrMismatch) || !strings.Contains(err.Error(), "format version 3") {
 		t.Errorf("a later format: got %v", err)
 	}
@@ -222,7 +229,7 @@ func TestAStoreOfAnotherShapeIsRefused(t *testing.T) {
 func TestANewWriterFencesTheOld(t *testing.T) {
 	stream, old, written := filled(t)
 	mustOpen(t, stream)
-	if _, err := commit(old, "late"); !errors.Is(err, journal.ErrFenced) {
+	if _, err := commit(old, strings.Repeat("late, and of several parts", 10)); !errors.Is(err, journal.ErrFenced) {
 		t.Fatalf("the old writer got %v", err)
 	}
 	if _, replayed := mustOpen(t, stream); !reflect.DeepEqual(replayed, written) {
@@ -248,6 +255,8 @@ type silent struct {
 	loseRequests, loseAnswers int
 	tries                     [][]byte
 }
+
+func (*silent) IsExclusive() {}
 
 func (s *silent) Append(after journal.Sequence, record []byte) journal.Outcome {
 	unknown := func() (journal.Sequence, error) { return 0, journal.ErrUnknownOutcome }

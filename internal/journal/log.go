@@ -6,12 +6,8 @@ import (
 	"fmt"
 )
 
-const (
-	// appendAttempts bounds the tries of one record whose outcome stays unknown.
-	appendAttempts = 3
-	// maxAppending lets one part of a commit travel while the one before it is written to disk.
-	maxAppending = 2
-)
+// appendAttempts bounds the tries of one record whose outcome stays unknown.
+const appendAttempts = 3
 
 // Log is an open journal. Read may be called from any goroutine, and the other methods from one
 // at a time. After an error from Commit or Checkpoint it must be opened again.
@@ -61,6 +57,10 @@ func (l *Log) Commit(at Position, data []byte) error {
 	p.commit, p.predecessor = l.last.commit+1, l.last.lastWhole()
 	p.count = max(1, (len(data)+partBytes-1)/partBytes)
 	var begun []appending
+	maxAppending := 1
+	if _, exclusive := l.stream.(Exclusive); exclusive {
+		maxAppending = 2 // one part travels while the one before it is written to disk
+	}
 	for p.index = 0; p.index < p.count; p.index++ {
 		offset := p.index * partBytes
 		p.ordinal++

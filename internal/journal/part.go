@@ -14,7 +14,8 @@ import (
 const FormatVersion = 2
 
 const (
-	magic         = "PNTN"
+	// Magic starts every record. It and the checksum have the same place in every version.
+	Magic         = "PNTN"
 	checksumBytes = 4
 	// maxHeaderBytes leaves room in a record for the header, less the cluster's name.
 	maxHeaderBytes = 192
@@ -66,7 +67,7 @@ func (p *part) end() Position { return p.start + Position(len(p.data)) }
 func (p *part) span() span { return span{start: p.start, end: p.end(), sequence: p.sequence} }
 
 func (p *part) append(dst []byte) []byte {
-	dst = fields.AppendUint(append(dst, magic...), FormatVersion)
+	dst = fields.AppendUint(append(dst, Magic...), FormatVersion)
 	dst = fields.AppendText(dst, p.identity.Cluster)
 	for _, n := range [...]uint64{
 		uint64(p.identity.Members), uint64(p.identity.Member), uint64(p.identity.HashVersion),
@@ -80,17 +81,17 @@ func (p *part) append(dst []byte) []byte {
 }
 
 func parsePart(sequence Sequence, record []byte) (*part, error) {
-	if len(record) < len(magic)+checksumBytes || !bytes.HasPrefix(record, []byte(magic)) {
+	if len(record) < len(Magic)+checksumBytes || !bytes.HasPrefix(record, []byte(Magic)) {
 		return nil, damaged("record %d is not a journal record", sequence)
 	}
 	covered, checksum := record[:len(record)-checksumBytes], record[len(record)-checksumBytes:]
-	r := fields.NewReader(covered[len(magic):])
+	if crc32.Checksum(covered, castagnoli) != binary.LittleEndian.Uint32(checksum) {
+		return nil, damaged("record %d fails its checksum", sequence)
+	}
+	r := fields.NewReader(covered[len(Magic):])
 	if version := r.Uint(); version < 1 || version > FormatVersion {
 		return nil, fmt.Errorf("%w: it has format version %d, and this version of Pontoon reads 1 to %d",
 			ErrMismatch, version, FormatVersion)
-	}
-	if crc32.Checksum(covered, castagnoli) != binary.LittleEndian.Uint32(checksum) {
-		return nil, damaged("record %d fails its checksum", sequence)
 	}
 	p := &part{sequence: sequence, header: header{
 		identity:    Identity{r.Text(), int(r.Uint()), int(r.Uint()), int(r.Uint())},

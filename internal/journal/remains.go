@@ -1,9 +1,6 @@
 package journal
 
-import (
-	"errors"
-	"fmt"
-)
+import "errors"
 
 // Gap is a run of records that a damaged log has lost.
 type Gap struct {
@@ -14,42 +11,43 @@ type Gap struct {
 	From, To Position
 }
 
+// Records visits, in their order and as often as it is called, all that may be records of a log.
+type Records func(visit func(record []byte) error) error
+
 // Remains is all that can still be read of a damaged log.
 type Remains struct {
-	stream  Stream
-	state   StreamState
+	records Records
 	extent  Extent
-	Gaps    []Gap
-	Records uint64
+	// checkpointEnd is where the last checkpoint had been written whole, or zero if there is none.
+	checkpointEnd Position
+	Gaps          []Gap
 }
 
-// Survey reads a whole stream, passing over what is damaged.
-func Survey(stream Stream, witness Witness, progress func(done, total int64)) (*Remains, error) {
-	state, err := stream.State()
-	if err != nil {
-		return nil, fmt.Errorf("read the journal's state: %w", err)
-	}
+// Survey reads a whole log, passing over what is damaged.
+func Survey(records Records, witness Witness) (*Remains, error) {
 	seen, err := witness.Seen()
 	if err != nil {
 		return nil, err
 	}
-	r := &Remains{stream: stream, state: state}
-	var first, last *part
+	r := &Remains{records: records}
+	var first, last part
 	var whole Position // the end of the last whole commit
 	if err := r.scan(func(p *part, missing uint64) error {
-		if first == nil {
-			first, whole = p, p.start
+		if first.ordinal == 0 {
+			first, whole = *p, p.start
 		} else if missing > 0 {
 			r.Gaps = append(r.Gaps, Gap{missing, whole, p.start})
 		}
-		if r.Records, last = r.Records+1, p; p.endsCommit() {
+		if p.replayFrom != last.replayFrom {
+			r.checkpointEnd = p.start
+		}
+		if last = *p; p.endsCommit() {
 			whole = p.end()
 		}
-		progress(int64(p.sequence-state.First), int64(state.Last-state.First))
 		return nil
 	}); err != nil {
 		return nil, err
-	} else if first == nil {
+	} else if first.ordinal == 0 {
 		return nil, damaged("none of its records can be read")
 	}
 	if first.ordinal > last.keepOrdinal {
@@ -60,6 +58,11 @@ func Survey(stream Stream, witness Witness, progress func(done, total int64)) (*
 	}
 	r.extent = Extent{last.incarnation, first.start, last.replayFrom, last.end()}
 	return r, nil
+}
+
+// InCheckpoint reports whether a gap may have held part of the last checkpoint, and so state of any age.
+func (r *Remains) InCheckpoint(gap Gap) bool {
+	return gap.To > r.extent.ReplayFrom && (gap.From < r.checkpointEnd || gap.From == 0)
 }
 
 // Extent describes what is left.
@@ -94,29 +97,23 @@ func (r *Remains) Pieces(visit Visit) error {
 
 // scan visits each record that is sound and in its place, with the number that are missing before it.
 func (r *Remains) scan(visit func(p *part, missing uint64) error) error {
-	var previous *part
-	for from := r.state.First; from <= r.state.Last && r.state.Records > 0; from++ {
-		records, err := r.stream.Read(from, scanBytes)
-		if err != nil && !errors.Is(err, ErrNoRecord) && !errors.Is(err, ErrDamaged) {
-			return fmt.Errorf("read the journal: %w", err)
+	var previous header
+	var end Position
+	return r.records(func(record []byte) error {
+		p, err := parsePart(0, record)
+		var missing uint64
+		switch {
+		case errors.Is(err, ErrMismatch):
+			return err
+		case err != nil:
+			return nil
+		case previous.ordinal == 0:
+		case p.incarnation != previous.incarnation || p.ordinal <= previous.ordinal || p.start < end:
+			return nil
+		default:
+			missing = p.ordinal - previous.ordinal - 1
 		}
-		for _, record := range records {
-			from = record.Sequence
-			p, err := parsePart(record.Sequence, record.Data)
-			if errors.Is(err, ErrMismatch) {
-				return err
-			}
-			var missing uint64
-			if err != nil || previous != nil && (p.incarnation != previous.incarnation || p.ordinal <= previous.ordinal || p.start < previous.end()) {
-				continue
-			} else if previous != nil {
-				missing = p.ordinal - previous.ordinal - 1
-			}
-			if err := visit(p, missing); err != nil {
-				return err
-			}
-			previous = p
-		}
-	}
-	return nil
+		previous, end = p.header, p.end()
+		return visit(p, missing)
+	})
 }

@@ -4,8 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"sort"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"pontoon/internal/journal"
@@ -30,11 +35,44 @@ var errNotInFile = errors.New("the record is not where it was expected")
 
 // located is a record in a block file.
 type located struct {
-	sequence           journal.Sequence
-	start, data, after int64 // the offsets of the record, of its data, and of the next record
+	sequence           journal.Sequence // zero if it is erased, or a tombstone
+	start, data, after int64            // the offsets of the record, of its data, and of the next record
+}
+
+// locate reads the start of the record at an offset, and reports whether it can be one.
+func locate(head []byte, offset int64) (located, bool) {
+	if len(head) < blockHeadBytes {
+		return located{}, false
+	}
+	length, sequence := binary.LittleEndian.Uint32(head), binary.LittleEndian.Uint64(head[4:])
+	size, data := int64(length&^flagHeaders), subjectEnd(head)
+	if length&flagHeaders != 0 {
+		if data+4 > int64(len(head)) {
+			return located{}, false
+		}
+		data += 4 + int64(binary.LittleEndian.Uint32(head[data:]))
+	}
+	if sequence&flagsNoRecord != 0 {
+		sequence = 0
+	}
+	return located{journal.Sequence(sequence), offset, offset + data, offset + size}, data+blockHashBytes <= size
+}
+
+func subjectEnd(head []byte) int64 {
+	return blockHeadBytes + int64(binary.LittleEndian.Uint16(head[20:]))
 }
 
 func (l located) dataEnd() int64 { return l.after - blockHashBytes }
+
+// hashed returns what a record's hash covers, which is all but its lengths.
+func (l located) hashed(content []byte) [3][]byte {
+	record := content[l.start:l.dataEnd()]
+	subject, rest := subjectEnd(record), subjectEnd(record)
+	if binary.LittleEndian.Uint32(record)&flagHeaders != 0 {
+		rest += 4
+	}
+	return [3][]byte{record[4:20], record[blockHeadBytes:subject], record[rest:]}
+}
 
 // openBlock has the flag that spares the runtime four calls to find that a file cannot be polled.
 func openBlock(path string) (*os.File, error) {
@@ -51,26 +89,35 @@ func walk(file *os.File, offset int64, visit func(located) bool) error {
 			n, err := file.ReadAt(buffer[:], offset)
 			if err != nil && !errors.Is(err, io.EOF) {
 				return err
-			} else if window = buffer[:n]; n < blockHeadBytes {
-				return nil
 			}
+			window = buffer[:n]
 		}
-		length, sequence := binary.LittleEndian.Uint32(window), binary.LittleEndian.Uint64(window[4:])
-		size, data := int64(length&^flagHeaders), blockHeadBytes+int64(binary.LittleEndian.Uint16(window[20:]))
-		if length&flagHeaders != 0 {
-			if data+4 > int64(len(window)) {
-				return nil
-			}
-			data += 4 + int64(binary.LittleEndian.Uint32(window[data:]))
-		}
-		if data+blockHashBytes > size || size > maxPayloadBytes+lookBytes {
+		l, ok := locate(window, offset)
+		if !ok && len(window) < lookBytes {
+			return nil
+		} else if !ok || l.after-offset > maxPayloadBytes+lookBytes {
 			return errNotInFile
-		}
-		if sequence != 0 && sequence&flagsNoRecord == 0 && !visit(located{journal.Sequence(sequence), offset, offset + data, offset + size}) {
+		} else if l.sequence != 0 && !visit(l) {
 			return nil
 		}
-		offset, window = offset+size, window[min(size, int64(len(window))):]
+		offset, window = l.after, window[min(l.after-offset, int64(len(window))):]
 	}
+}
+
+// listBlocks returns the files in a folder, oldest first, with no marks.
+func listBlocks(folder string) (all []*block, err error) {
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		digits, isBlock := strings.CutSuffix(entry.Name(), ".blk")
+		if number, err := strconv.Atoi(digits); isBlock && err == nil {
+			all = append(all, &block{number: number, path: filepath.Join(folder, entry.Name())})
+		}
+	}
+	slices.SortFunc(all, func(a, b *block) int { return a.number - b.number })
+	return all, err
 }
 
 // block is what is known of one file.

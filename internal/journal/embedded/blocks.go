@@ -2,12 +2,10 @@ package embedded
 
 import (
 	"cmp"
+	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"sort"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -18,8 +16,8 @@ import (
 // the server would load a whole block of 8 MiB and hold up commits meanwhile, which makes messages
 // that lie far apart a hundred times as slow to deliver.
 //
-// It only ever saves time: whatever it does not find as expected, it asks the server for, and the
-// journal checks all that it returns.
+// Whatever it does not find where expected, it asks the server for, and the journal checks all that
+// it returns.
 type blocks struct {
 	journal.Stream
 	folder string
@@ -60,13 +58,13 @@ func (b *blocks) Purge(before journal.Sequence) error {
 func (b *blocks) Read(from journal.Sequence, aheadBytes int) ([]journal.Record, error) {
 	file, found, err := b.find(from, aheadBytes)
 	if err != nil {
-		return b.Stream.Read(from, aheadBytes)
+		return b.ask(from, aheadBytes)
 	}
 	defer func() { _ = file.Close() }() // it was only read
 	start := found[0].data
 	content := make([]byte, found[len(found)-1].dataEnd()-start)
 	if _, err := file.ReadAt(content, start); err != nil {
-		return b.Stream.Read(from, aheadBytes)
+		return b.ask(from, aheadBytes)
 	}
 	records := make([]journal.Record, len(found))
 	for i, l := range found {
@@ -74,6 +72,28 @@ func (b *blocks) Read(from journal.Sequence, aheadBytes int) ([]journal.Record, 
 	}
 	return records, nil
 }
+
+// ask has the server read, unless a file that it would load is damaged and would be cut short.
+func (b *blocks) ask(from journal.Sequence, aheadBytes int) ([]journal.Record, error) {
+	if uint64(from) >= b.first.Load() && uint64(from) <= b.last.Load() {
+		b.mu.Lock()
+		holder := b.holder(from)
+		b.mu.Unlock()
+		all, _ := listBlocks(b.folder)
+		// If a file's first record is damaged, the holder is the one before it.
+		first := max(0, slices.IndexFunc(all, func(listed *block) bool { return holder != nil && listed.number == holder.number }))
+		var reader blockReader
+		for i := first; i < min(first+2, len(all)); i++ {
+			if err := reader.check(all[i], i == len(all)-1); errors.Is(err, journal.ErrDamaged) {
+				return nil, err
+			}
+		}
+	}
+	return b.Stream.Read(from, aheadBytes)
+}
+
+// IsExclusive implements journal.Exclusive, since the directory is locked.
+func (*blocks) IsExclusive() {}
 
 // ReadAt implements journal.Slicer. It trusts the marks, which a Read renews if the file has changed.
 func (b *blocks) ReadAt(sequence journal.Sequence, offset int, into []byte) error {
@@ -150,23 +170,17 @@ func (b *blocks) open(sequence journal.Sequence) (*os.File, int64, error) {
 
 // list learns of the files that have come and gone. One that cannot be read is left to the server.
 func (b *blocks) list() {
-	entries, _ := os.ReadDir(b.folder)
+	all, _ := listBlocks(b.folder)
 	var current []*block
-	for _, entry := range entries {
-		digits, isBlock := strings.CutSuffix(entry.Name(), ".blk")
-		number, err := strconv.Atoi(digits)
-		if !isBlock || err != nil {
-			continue
-		}
-		if i, found := slices.BinarySearchFunc(b.known, number, func(known *block, number int) int { return known.number - number }); found {
+	for _, listed := range all {
+		if i, found := slices.BinarySearchFunc(b.known, listed, func(a, b *block) int { return a.number - b.number }); found {
 			current = append(current, b.known[i])
-		} else if file, err := openBlock(filepath.Join(b.folder, entry.Name())); err == nil {
-			if block := (&block{number: number, path: file.Name()}); block.index(file, 0) == nil {
-				current = append(current, block)
+		} else if file, err := openBlock(listed.path); err == nil {
+			if listed.index(file, 0) == nil {
+				current = append(current, listed)
 			}
 			_ = file.Close() // it was only read
 		}
 	}
-	slices.SortFunc(current, func(a, b *block) int { return a.number - b.number })
 	b.known = current
 }

@@ -34,7 +34,7 @@ func openBlocks(t *testing.T) (*blocks, *counting) {
 	}
 	t.Cleanup(store.Close)
 	server := &counting{Stream: store.stream}
-	files, err := readingFiles(server, d.blocksFolder(store.stream))
+	files, err := readingFiles(server, d.blocksFolder())
 	if err != nil {
 		t.Fatal(err)
 	}

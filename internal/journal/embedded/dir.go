@@ -51,6 +51,9 @@ func Lock(path string) (*Dir, error) {
 	}
 	var err error
 	if d.witness, err = os.OpenFile(filepath.Join(path, witnessName), os.O_RDWR|os.O_CREATE, 0o600); err == nil {
+		_, err = d.install()
+	}
+	if err == nil {
 		err = d.measure()
 	}
 	if err != nil {

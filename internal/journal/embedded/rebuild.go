@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -11,26 +12,38 @@ import (
 	"pontoon/internal/journal"
 )
 
-// incomingName is the folder in which a store is built before it takes its place.
-const incomingName = "incoming"
+// A store is built in the folder incomingName, which becomes builtName once it is whole. From then
+// on, whoever has the lock finishes putting it in place.
+const incomingName, builtName = "incoming", "built"
 
-// Survey lends read what is left of a store that does not open.
-func (d *Dir) Survey(progress func(done, total int64), read func(*journal.Remains) error) error {
-	store, err := d.serve(zerolog.Nop())
-	if err != nil {
-		return err
+// IsInstalling reports whether a directory has a new store that Lock will put in its place.
+func IsInstalling(path string) bool { return Exists(filepath.Join(path, builtName)) }
+
+// checkPresent keeps a directory whose store has not arrived, or has gone, from passing for a new one.
+func (d *Dir) checkPresent() error {
+	if Exists(d.path) {
+		return nil
+	} else if _, err := os.Stat(filepath.Join(d.path, incomingName)); err == nil {
+		return errors.New("an import did not finish; run `pontoon store import` again, or empty the directory to start without it")
+	} else if seen, _ := d.Seen(); seen > 0 {
+		return errors.New("its folder " + streamsName + " is gone; restore a backup, or empty the directory to start without one")
 	}
-	defer store.Close()
-	remains, err := journal.Survey(store.stream, d, progress)
-	if err != nil {
-		return err
-	}
-	return read(remains)
+	return nil
 }
 
-// Build has fill write a new journal beside the directory's own, for Install. After a failure
-// nothing is left of it.
-func (d *Dir) Build(fill func(*journal.Log) error) (err error) {
+// Replace has fill write a new journal, which then becomes the directory's. If that had a store, it
+// moves to a new folder whose path is returned. If fill fails, nothing changes. No server may be running
+// on the directory.
+func (d *Dir) Replace(fill func(*journal.Log) error) (setAside string, err error) {
+	if err := d.build(fill); err != nil {
+		return "", err
+	} else if err := os.Rename(filepath.Join(d.path, incomingName), filepath.Join(d.path, builtName)); err != nil {
+		return "", err
+	}
+	return d.install()
+}
+
+func (d *Dir) build(fill func(*journal.Log) error) (err error) {
 	path := filepath.Join(d.path, incomingName)
 	if err := os.RemoveAll(path); err != nil { // that of a build which was killed
 		return err
@@ -49,43 +62,47 @@ func (d *Dir) Build(fill func(*journal.Log) error) (err error) {
 		return incoming.Explain(err)
 	}
 	defer store.Close()
-	return incoming.ExplainFull(fill(store.Log))
+	if err = fill(store.Log); err == nil {
+		err = incoming.witness.Sync()
+	}
+	return incoming.ExplainFull(err)
 }
 
-// Install puts what Build has made in the place of the directory's store. If there is one, it moves
-// to a new folder whose path is returned. No server may be running on the directory.
-//
-// The witness vouches for a record before anything moves, so a crash midway leaves a directory that
-// is reported as damaged, and never passes for an empty store.
-func (d *Dir) Install() (setAside string, err error) {
-	seen, err := d.Seen()
-	if err == nil {
-		err = d.noteDurably(max(seen, 1))
+// install puts a built store in its place, if there is one. It can be interrupted and run again.
+func (d *Dir) install() (setAside string, err error) {
+	built := filepath.Join(d.path, builtName)
+	witness, err := os.ReadFile(filepath.Join(built, witnessName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
 	}
-	streams, incoming := filepath.Join(d.path, streamsName), filepath.Join(d.path, incomingName)
-	if err == nil && Exists(d.path) {
-		if setAside, err = os.MkdirTemp(d.path, "damaged-"); err == nil {
-			err = os.Rename(streams, filepath.Join(setAside, streamsName))
-		}
+	if err == nil && Exists(built) && Exists(d.path) {
+		setAside, err = d.setAside()
+	}
+	if err == nil && Exists(built) {
+		err = os.Rename(filepath.Join(built, streamsName), filepath.Join(d.path, streamsName))
 	}
 	if err == nil {
-		err = os.Rename(filepath.Join(incoming, streamsName), streams)
+		_, err = d.witness.WriteAt(witness, 0)
 	}
-	if err == nil {
-		err = SyncFolder(d.path)
+	if err = errors.Join(err, d.witness.Sync(), SyncFolder(d.path)); err == nil {
+		err = os.RemoveAll(built)
 	}
+	return setAside, err
+}
+
+func (d *Dir) setAside() (string, error) {
+	folder, err := os.MkdirTemp(d.path, "damaged-")
 	if err != nil {
 		return "", err
 	}
-	built, err := os.ReadFile(filepath.Join(incoming, witnessName))
+	witness, err := os.ReadFile(d.witness.Name())
 	if err == nil {
-		_, err = d.witness.WriteAt(built, 0)
+		err = os.WriteFile(filepath.Join(folder, witnessName), witness, 0o600)
 	}
-	return setAside, errors.Join(err, d.witness.Sync(), os.RemoveAll(incoming))
-}
-
-func (d *Dir) noteDurably(records uint64) error {
-	return errors.Join(d.Note(records), d.witness.Sync())
+	if err == nil {
+		err = os.Rename(filepath.Join(d.path, streamsName), filepath.Join(folder, streamsName))
+	}
+	return folder, err
 }
 
 // SyncFolder makes the names in a folder durable.

@@ -2,6 +2,7 @@
 package embedded
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -25,11 +26,9 @@ const (
 	slowestBytesPerSecond = 2 << 20
 )
 
-// ErrStuck is damage on which the server does not finish starting.
-var ErrStuck = fmt.Errorf("%w: NATS has not read it", journal.ErrDamaged)
-
 // Store is a running NATS server with the journal that it holds.
 type Store struct {
+	dir         *Dir
 	nats        *server.Server
 	conn, reads *nats.Conn
 	stream      *natsstream.Stream
@@ -38,21 +37,13 @@ type Store struct {
 
 // Open starts a server that listens on no port and fsyncs every write before it answers.
 func (d *Dir) Open(log zerolog.Logger) (*Store, error) {
-	// On Windows a file that is open for reading would keep the server from deleting it.
-	return d.open(log, runtime.GOOS != "windows")
-}
-
-// OpenToVerify is Open for a journal that is read only through the server, which checks its own hashes too.
-func (d *Dir) OpenToVerify() (*Store, error) { return d.open(zerolog.Nop(), false) }
-
-func (d *Dir) open(log zerolog.Logger, readsFiles bool) (*Store, error) {
 	s, err := d.serve(log)
 	if err != nil {
 		return nil, err
 	}
 	var stream journal.Stream = s.stream
-	if readsFiles {
-		stream, err = readingFiles(s.stream, d.blocksFolder(s.stream))
+	if runtime.GOOS != "windows" { // where a file that is open for reading cannot be deleted
+		stream, err = readingFiles(s.stream, d.blocksFolder())
 	}
 	if err == nil {
 		s.Log, err = journal.Open(stream, d, journal.Lone)
@@ -64,16 +55,23 @@ func (d *Dir) open(log zerolog.Logger, readsFiles bool) (*Store, error) {
 	if s.Log.LostBytes > 0 {
 		log.Warn().Uint64("bytes", s.Log.LostBytes).Msg("dropped the store's last write, which was torn")
 	}
+	if s.Log.Snapshot().Extent().End > 0 && !d.HasWitness() {
+		log.Warn().Msg(NoWitness)
+	}
 	d.noteIncarnation(s.Log.Incarnation())
 	return s, nil
 }
 
-func (d *Dir) blocksFolder(stream *natsstream.Stream) string {
-	return filepath.Join(d.path, streamsName, server.DEFAULT_GLOBAL_ACCOUNT, "streams", stream.Name(), "msgs")
+func (d *Dir) blocksFolder() string {
+	return filepath.Join(d.path, streamsName, server.DEFAULT_GLOBAL_ACCOUNT, "streams", natsstream.Name(journal.Lone), "msgs")
 }
 
 // serve returns a store whose journal is not yet open.
 func (d *Dir) serve(log zerolog.Logger) (*Store, error) {
+	if err := cmp.Or(d.checkPresent(), d.checkBeforeStart()); err != nil {
+		return nil, err
+	}
+	d.noteStopped(false)
 	ns, err := server.NewServer(&server.Options{
 		ServerName:         "pontoon",
 		DontListen:         true,
@@ -93,7 +91,7 @@ func (d *Dir) serve(log zerolog.Logger) (*Store, error) {
 	if err := start(ns, d.usedBytes); err != nil {
 		return nil, err
 	}
-	s := &Store{nats: ns}
+	s := &Store{dir: d, nats: ns}
 	if err = logger.failure(); err == nil {
 		err = s.connect()
 	}
@@ -118,7 +116,7 @@ func start(ns *server.Server, storeBytes int64) error {
 	case <-started:
 		return nil
 	case <-time.After(limit):
-		return fmt.Errorf("%w after %v", ErrStuck, limit)
+		return fmt.Errorf("%w: NATS has not read it after %v", journal.ErrDamaged, limit)
 	}
 }
 
@@ -137,8 +135,10 @@ func (s *Store) connect() (err error) {
 
 // Close stops the server and waits for it.
 func (s *Store) Close() {
+	wasWell := s.Log != nil && s.conn.IsConnected() // a failed write closes it
 	s.conn.Close()
 	s.reads.Close()
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
+	s.dir.noteStopped(wasWell)
 }

@@ -7,26 +7,53 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"pontoon/internal/fields"
 )
 
-// The witness file has a count of records and its complement, and then the store's incarnation.
+// The witness file has a count of records and its complement, the store's incarnation, and a byte that
+// is 1 after an orderly stop.
 const (
 	countBytes       = 16
 	incarnationBytes = 4
 )
 
+// NoWitness warns of a store without a witness.
+const NoWitness = "the store's file witness is missing or damaged, so a loss of the store's end would go unnoticed"
+
+// HasWitness reports whether the witness holds a count.
+func (d *Dir) HasWitness() bool {
+	_, valid, _ := d.readCount()
+	return valid
+}
+
+func (d *Dir) noteStopped(stopped bool) {
+	_, _ = d.witness.WriteAt([]byte{byte(fields.Flags(stopped))}, countBytes+incarnationBytes) // it only decides how much is checked
+}
+
+func (d *Dir) wasStopped() bool {
+	var stopped [1]byte
+	_, _ = d.witness.ReadAt(stopped[:], countBytes+incarnationBytes) // as above
+	return stopped[0] == 1
+}
+
 // Seen implements journal.Witness. A count that disagrees with its complement was torn, and vouches
 // for nothing.
 func (d *Dir) Seen() (uint64, error) {
-	var content [countBytes]byte
-	if _, err := d.witness.ReadAt(content[:], 0); err != nil && !errors.Is(err, io.EOF) {
-		return 0, fmt.Errorf("read the store's witness: %w", err)
-	}
-	records := binary.LittleEndian.Uint64(content[:])
-	if ^records != binary.LittleEndian.Uint64(content[8:]) {
-		return 0, nil
+	records, valid, err := d.readCount()
+	if !valid {
+		return 0, err
 	}
 	return records, nil
+}
+
+func (d *Dir) readCount() (records uint64, valid bool, err error) {
+	var content [countBytes]byte
+	if _, err := d.witness.ReadAt(content[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return 0, false, fmt.Errorf("read the store's witness: %w", err)
+	}
+	records = binary.LittleEndian.Uint64(content[:])
+	return records, ^records == binary.LittleEndian.Uint64(content[8:]), nil
 }
 
 // Note implements journal.Witness.

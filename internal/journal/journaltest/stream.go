@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 
@@ -49,6 +50,17 @@ func (s *Stream) Edit(edit func(records map[journal.Sequence][]byte)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	edit(s.records)
+}
+
+// Records implements journal.Records.
+func (s *Stream) Records(visit func([]byte) error) error {
+	all, _ := s.Read(0, math.MaxInt) // it fails only if there is none
+	for _, record := range all {
+		if err := visit(record.Data); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Bytes returns the size of all records.

@@ -31,6 +31,16 @@ type Stream struct {
 	answers answers
 }
 
+// Name returns the name of a member's stream.
+func Name(identity journal.Identity) string {
+	return fmt.Sprintf("%s_journal_%d", identity.Cluster, identity.Member)
+}
+
+// Subject returns the subject of a member's records.
+func Subject(identity journal.Identity) string {
+	return fmt.Sprintf("%s.journal.%d", identity.Cluster, identity.Member)
+}
+
 // Open returns the stream of one member's journal, and creates it if there is none. Reads have a
 // connection of their own, since a server answers each before it looks at the next request.
 func Open(conn, reads *nats.Conn, identity journal.Identity) (*Stream, error) {
@@ -41,8 +51,8 @@ func Open(conn, reads *nats.Conn, identity journal.Identity) (*Stream, error) {
 	s := &Stream{
 		conn:    conn,
 		reads:   reads,
-		name:    fmt.Sprintf("%s_journal_%d", identity.Cluster, identity.Member),
-		subject: fmt.Sprintf("%s.journal.%d", identity.Cluster, identity.Member),
+		name:    Name(identity),
+		subject: Subject(identity),
 	}
 	s.stream, err = js.Stream(context.Background(), s.name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -66,9 +76,6 @@ func Open(conn, reads *nats.Conn, identity journal.Identity) (*Stream, error) {
 	}
 	return s, s.answers.listen(conn)
 }
-
-// Name returns the name of the JetStream stream.
-func (s *Stream) Name() string { return s.name }
 
 // Purge implements journal.Stream.
 func (s *Stream) Purge(before journal.Sequence) error {
