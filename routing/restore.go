@@ -12,14 +12,19 @@ import (
 	"pontoon/routing/internal/records"
 )
 
-// recordsAt has the one record of each stored message. Its body stays on disk until it is needed.
-type recordsAt map[journal.Position]*records.Record
+// recordsAt has the one record of each stored message, whose body stays on disk until it is needed.
+// They are sorted within each stretch of the journal, which for millions is far quicker than one map.
+type recordsAt map[journal.Position][]*records.Record
 
 func (r recordsAt) get(ref entry.Ref) *records.Record {
-	if r[ref.At] == nil {
-		r[ref.At] = &records.Record{Ref: ref}
+	const stretchBytes = 64 << 10
+	stretch := r[ref.At/stretchBytes]
+	i, found := slices.BinarySearchFunc(stretch, ref.At, func(known *records.Record, at journal.Position) int { return cmp.Compare(known.At, at) })
+	if !found {
+		stretch = slices.Insert(stretch, i, &records.Record{Ref: ref})
+		r[ref.At/stretchBytes] = stretch
 	}
-	return r[ref.At]
+	return stretch[i]
 }
 
 func sortedValues[K cmp.Ordered, V any](m map[K]V) []V {

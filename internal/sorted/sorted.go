@@ -14,9 +14,12 @@ const chunkItems = 256
 type Keyed interface{ Key() uint64 }
 
 // List is a sorted list. The zero value is empty. Pointers into it are good until its next change.
+// Not even reading is safe for concurrent use.
 type List[T Keyed] struct {
 	chunks []chunk[T] // none is empty, unless the list is
 	length int
+	// recent is the chunk that was last searched for, which is mostly the next too.
+	recent int
 }
 
 type chunk[T Keyed] struct {
@@ -37,9 +40,12 @@ func (l *List[T]) locate(key uint64) (at, index int) {
 	} else if first := &l.chunks[0]; first.items[first.head].Key() >= key {
 		return 0, first.head
 	}
-	at = sort.Search(len(l.chunks), func(i int) bool { return l.chunks[i].items[len(l.chunks[i].items)-1].Key() >= key })
-	if at == len(l.chunks) {
-		return at, 0
+	reaches := func(i int) bool { return l.chunks[i].items[len(l.chunks[i].items)-1].Key() >= key }
+	if !reaches(len(l.chunks) - 1) {
+		return len(l.chunks), 0
+	} else if at = l.recent; at >= len(l.chunks) || !reaches(at) || at > 0 && reaches(at-1) {
+		at = sort.Search(len(l.chunks), reaches)
+		l.recent = at
 	}
 	live := l.chunks[at].live()
 	return at, l.chunks[at].head + sort.Search(len(live), func(i int) bool { return live[i].Key() >= key })
@@ -103,6 +109,14 @@ func (l *List[T]) insertWithin(item T) {
 		copy(c.items[c.head-1:], c.items[c.head:index])
 		c.head--
 		c.items[index-1] = item
+		return
+	}
+	// A run of items that goes between two chunks, as a checkpoint's does at replay, moves no others.
+	if index == 0 && at > 0 && len(l.chunks[at-1].items) < chunkItems {
+		l.chunks[at-1].items = append(l.chunks[at-1].items, item)
+		return
+	} else if index == 0 && len(c.items) >= chunkItems/2 {
+		l.chunks = slices.Insert(l.chunks, at, chunk[T]{items: append(make([]T, 0, chunkItems), item)})
 		return
 	}
 	if c.items = slices.Insert(c.items, index, item); len(c.items) > chunkItems {

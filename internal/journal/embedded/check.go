@@ -132,9 +132,11 @@ func (d *Dir) Check(progress func(done, total int64)) error {
 	for range min(runtime.GOMAXPROCS(0), maxCheckers) {
 		checkers.Go(func() {
 			var reader blockReader
-			for i := int(next.Add(1)) - 1; i < len(all); i = int(next.Add(1)) - 1 {
-				progress(int64(i), int64(len(all)))
-				problems[i] = reader.check(all[i], i == len(all)-1)
+			// The newest go first, so that the server's own reading starts with what is still cached.
+			for done := next.Add(1); done <= int64(len(all)); done = next.Add(1) {
+				progress(done, int64(len(all)))
+				i := len(all) - int(done)
+				problems[i] = reader.check(all[i], done == 1)
 			}
 		})
 	}
