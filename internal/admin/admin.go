@@ -43,7 +43,7 @@ type Server struct {
 func Serve(listener net.Listener, options Options) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{cancel: cancel, done: make(chan struct{})}
-	handler := NewHandler(options)
+	handler, clients := NewHandler(options), new(crowd)
 	s.http = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.serving.RLock()
@@ -51,10 +51,11 @@ func Serve(listener net.Listener, options Options) *Server {
 			if ctx.Err() != nil {
 				panic(http.ErrAbortHandler) // to return would answer 200
 			}
-			handler.ServeHTTP(w, r)
+			handler.ServeHTTP(w, clients.watch(r))
 		}),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
-		ConnState:      new(crowd).track,
+		ConnContext:    withConn,
+		ConnState:      clients.track,
 		ReadTimeout:    transferTimeout,
 		WriteTimeout:   transferTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
