@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// limitsTight leaves 1 MiB for each use of memory in transit.
-const limitsTight = "limits: {max_memory: 16MiB, connect_timeout: 1h}\n"
+// limitsTight leaves 1 MiB for each use of memory in transit, and little to borrow.
+const limitsTight = "limits: {max_memory: 4MiB, connect_timeout: 1h}\n"
 
 func TestClientsThatStallInAFrameGiveWayToOneThatDoesNot(t *testing.T) {
 	t.Parallel()
@@ -56,8 +56,8 @@ func TestSeveralOfTheLargestMessagesPassAtOnceUnderATinyLimit(t *testing.T) {
 
 func TestSubscribersThatDoNotReadAreEndedAndLoseNothing(t *testing.T) {
 	t.Parallel()
-	const deaf, messages = 12, 16
-	g := startGateway(t, limitsTight+"store: {cache: 1}")
+	const deaf, messages = 24, 16
+	g := startGateway(t, "limits: {max_memory: 2MiB}\nstore: {cache: 1}")
 	var bodies []string
 	for i := range messages {
 		bodies = append(bodies, strconv.Itoa(i)+strings.Repeat("x", 100<<10))
@@ -85,7 +85,7 @@ func TestSubscribersThatDoNotReadAreEndedAndLoseNothing(t *testing.T) {
 
 func TestSilentConnectionsGiveWayToOnesThatSpeak(t *testing.T) {
 	t.Parallel()
-	g := startGateway(t, limitsTight)
+	g := startGateway(t, "limits: {max_memory: 1MiB, connect_timeout: 1h}")
 	for range 100 {
 		g.dial(t, "stomp")
 		g.dial(t, "admin")

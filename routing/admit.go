@@ -6,6 +6,14 @@ import (
 	"pontoon/internal/topic"
 )
 
+const (
+	// minAllowanceBytes lets some hundreds of consumers drain a gateway with a tiny limit.
+	minAllowanceBytes = 1 << 20
+	// A modest consumer has so many subscriptions at most, and neither they nor its will are larger.
+	modestSubscriptions = 2
+	modestBytes         = 2 << 10
+)
+
 // checkFilter returns the refusal of a filter that is not valid.
 func checkFilter(filter string) error {
 	var err error
@@ -44,6 +52,26 @@ func (c *connection) checkTerms(wanted door.Subscription) error {
 func (e *Engine) admitSubscription(has int) error {
 	if limit := e.options.Config.Limits.MaxSubscriptions; has >= limit {
 		return door.Refuse(door.Full, "a connection has at most %d subscriptions (limits.max_subscriptions)", limit)
+	} else if has >= modestSubscriptions {
+		return e.admitDrainer(modestBytes+1, false)
+	}
+	return nil
+}
+
+// admitDrainer reports why there is no room for something that a consumer needs in order to drain the
+// gateway. Those have an allowance that starts when memory is full, however far beyond full it is. Half
+// is kept for modest ones, so that a few greedy clients cannot use it up.
+func (e *Engine) admitDrainer(bytes int64, stored bool) error {
+	allowance := max(e.options.MaxMemoryBytes/4, minAllowanceBytes)
+	if bytes > modestBytes {
+		allowance /= 2
+	}
+	e.countLate(0)
+	switch {
+	case stored && e.storeBytes() > e.stateLimitBytes():
+		return errStoreFull
+	case e.usage.lateBytes >= allowance:
+		return errMemoryFull
 	}
 	return nil
 }
@@ -54,7 +82,7 @@ func (e *Engine) admitNew(wanted door.Subscription, durable bool) error {
 	filter, shared := wanted.Filter, e.shared[wanted.Filter]
 	switch {
 	case shared != nil && (shared.durable() || !durable):
-		return e.lacksLastRoom(durable)
+		return e.admitDrainer(subscriptionBytes(wanted), durable)
 	case convert.HoldsMessages(filter):
 		return e.admitQueue(filter, 0)
 	case shared != nil && !e.storeHasRoom(shared.bytes):

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"errors"
 	"slices"
 
 	"pontoon/internal/door"
@@ -80,8 +81,10 @@ func (c *connection) admitConsumer(wanted *door.Consume, existing *backlog) erro
 		return errNeedsStore("a Guaranteed subscription")
 	case durable && c.ownsTemporary(wanted.Filter):
 		return door.Refuse(door.Invalid, "a subscription to a temporary destination cannot be durable")
-	case err != nil || existing != nil && existing.hasTerms(wanted):
-		return err // however full the gateway is, a consumer may come and drain it
+	case existing != nil && existing.hasTerms(wanted) && (err == nil || errors.Is(err, errMemoryFull)):
+		return nil // however full the gateway is, a consumer may come and drain it
+	case err != nil:
+		return err
 	case existing != nil:
 		if declared, found := e.declared.durables[existing.Name]; found {
 			return door.Refuse(door.Invalid, "the configuration declares the %v with the topic %.200q, the selector %.200q and no no-local",

@@ -47,7 +47,7 @@ func (e *Engine) offer(k *consumer) bool {
 		return false
 	}
 	level := k.levelOf(next)
-	if w := k.windowFor(level); !w.hasRoom() || e.narrows(w) || k.lacksPacketID(next, level) || k.holdsBack(next, level) {
+	if w := k.windowFor(level); !w.hasRoom() || k.lacksPacketID(next, level) || k.holdsBack(next, level) {
 		k.starve(w)
 		return false
 	}

@@ -1,9 +1,6 @@
 package routing
 
 import (
-	"sync"
-
-	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/message"
 	"pontoon/routing/internal/records"
@@ -37,21 +34,17 @@ func (out *output) weightBytes() int64 {
 	return outputOverheadBytes
 }
 
-// chunk is a piece of an outbox. Chunks are pooled, so an idle connection holds none.
-type chunk struct {
-	outputs    [64]output
-	head, tail int
-	next       *chunk
-}
-
-var chunks = sync.Pool{New: func() any { return new(chunk) }}
-
 // outbox holds the outputs that are ready for a connection to take. Windows bound its flights,
 // max_direct_bytes its Direct deliveries, and maxReplyBytes its replies.
 type outbox struct {
-	first, last *chunk
-	awake       bool  // the watcher knows that there is something to take
-	takenAtMs   int64 // when the connection last had nothing left, or took something
+	outputs
+	// overtaken are older than outputs. Replies have passed them, while the first waited for memory.
+	overtaken outputs
+	// wantedBytes is the room that it waits for, in order to read messages back.
+	wantedBytes int64
+
+	awake     bool  // the watcher knows that there is something to take
+	takenAtMs int64 // when the connection last had nothing left, or took something
 
 	// These count held outputs too.
 	directBytes int64
@@ -60,36 +53,21 @@ type outbox struct {
 }
 
 func (c *connection) push(out *output) {
-	if c.last == nil || c.last.tail == len(c.last.outputs) {
-		next := chunks.Get().(*chunk)
-		if c.last == nil {
-			c.first = next
-		} else {
-			c.last.next = next
-		}
-		c.last = next
-	}
-	c.last.outputs[c.last.tail] = *out
-	c.last.tail++
+	c.add(out)
 	if !c.awake {
 		c.awake, c.takenAtMs = true, c.engine.nowMs
-		c.engine.woken = append(c.engine.woken, c)
-	}
-}
-
-func (o *outbox) front() *output { return &o.first.outputs[o.first.head] }
-
-func (o *outbox) pop() {
-	first := o.first
-	*o.front() = output{}
-	if first.head++; first.head < first.tail {
+	} else if c.wantedBytes == 0 || out.Kind == door.KindDelivery {
 		return
 	}
-	if o.first = first.next; o.first == nil {
-		o.last = nil
+	c.engine.woken = append(c.engine.woken, c)
+}
+
+// oldest returns the list that has the next output, if there is one.
+func (o *outbox) oldest() *outputs {
+	if o.overtaken.first != nil {
+		return &o.overtaken
 	}
-	first.head, first.tail, first.next = 0, 0, nil
-	chunks.Put(first)
+	return &o.outputs
 }
 
 func (o *outbox) resumeReader() {
@@ -101,17 +79,11 @@ func (o *outbox) resumeReader() {
 
 // Take implements door.Attachment.
 func (c *connection) Take(events []door.Event) []door.Event {
-	batchBytes, roomBytes := door.BatchBytes(c.account), int64(0)
+	batchBytes := door.BatchBytes(c.account)
 	for {
 		var cold coldRead
-		if events, cold = c.take(events, batchBytes, roomBytes); len(cold.flights) == 0 {
+		if events, cold = c.take(events, batchBytes); len(cold.flights) == 0 {
 			return events
-		} else if cold.bytes > roomBytes {
-			// A wait fails only once the connection has ended, and then it has no flights.
-			if c.account == nil || c.account.Await(budget.Deliveries, cold.bytes) {
-				roomBytes = cold.bytes
-			}
-			continue
 		}
 		c.engine.coldReaders <- struct{}{}
 		messages, _ := c.engine.finishReading(cold.reading) // Run reports a failure
@@ -123,32 +95,68 @@ func (c *connection) Take(events []door.Event) []door.Event {
 }
 
 // take returns ready events, or else the messages that must be read back before there are any.
-func (c *connection) take(events []door.Event, batchBytes, roomBytes int64) ([]door.Event, coldRead) {
+func (c *connection) take(events []door.Event, batchBytes int64) ([]door.Event, coldRead) {
 	e := c.engine
 	e.lock()
 	defer e.unlock()
-	c.takenAtMs = e.nowMs
 	had := len(events)
-	for left := batchBytes; c.first != nil && left > 0; {
-		out := c.front()
-		if f := out.flight; f != nil && f.out() && f.message() == nil && e.failure == nil {
+	for left := batchBytes; c.oldest().first != nil && left > 0; {
+		list := c.oldest()
+		out := list.front()
+		if out.isCold() && e.failure == nil {
 			if len(events) > had {
 				break
+			} else if cold, hasRoom := c.beginColdRead(left); hasRoom {
+				c.takenAtMs = e.nowMs
+				return events, cold
 			}
-			return events, c.beginColdRead(left, roomBytes)
+			return c.overtake(events, left), coldRead{}
 		}
 		weight := out.weightBytes()
 		if c.leave(out, weight) {
 			events = append(events, out.Event)
 			left -= weight
 		}
-		c.pop()
+		list.pop()
 	}
-	c.awake = len(events) > had
+	c.account.Withdraw()
+	c.awake, c.takenAtMs, c.wantedBytes = len(events) > had, e.nowMs, 0
+	c.resumeIfAnswered()
+	return events, coldRead{}
+}
+
+func (c *connection) resumeIfAnswered() {
 	if c.replyBytes <= c.replyLimitBytes() {
 		c.resumeReader()
 	}
-	return events, coldRead{}
+}
+
+// overtake takes replies, in their order, from behind deliveries that wait for memory.
+func (c *connection) overtake(events []door.Event, leftBytes int64) []door.Event {
+	for ; c.first != nil && leftBytes > 0 && !c.mustFollow(c.front()); c.pop() {
+		out := c.front()
+		if weight := out.weightBytes(); out.Kind != door.KindReply {
+			c.overtaken.add(out)
+		} else if c.leave(out, weight) {
+			events = append(events, out.Event)
+			leftBytes -= weight
+		}
+	}
+	c.resumeIfAnswered()
+	return events
+}
+
+// mustFollow reports whether an output tells the client that deliveries which still wait have ceased.
+func (c *connection) mustFollow(reply *output) bool {
+	if reply.Kind != door.KindReply || reply.Op != door.OpCancel {
+		return reply.Kind == door.KindReply && reply.Op == door.OpUnsubscribe
+	}
+	for out := range c.overtaken.all {
+		if out.Consumer == reply.Consumer && (out.flight == nil || out.flight.out()) {
+			return true
+		}
+	}
+	return false
 }
 
 // leave accounts for an output that leaves the outbox, and reports whether it is still to be sent.
@@ -175,26 +183,34 @@ func (c *connection) countReplies(bytes int64) {
 // coldRead is a batch of flights whose messages are to be read back from the journal.
 type coldRead struct {
 	flights []*flight
-	bytes   int64
 	reading
 }
 
-// beginColdRead begins no reading that needs more than roomBytes, since compaction would have to wait
-// for it while it waited for memory.
-func (c *connection) beginColdRead(left, roomBytes int64) (cold coldRead) {
+func (out *output) isCold() bool {
+	return out.flight != nil && out.flight.out() && out.flight.message() == nil
+}
+
+// beginColdRead begins no reading before there is room for it, since compaction would have to wait too.
+func (c *connection) beginColdRead(leftBytes int64) (cold coldRead, hasRoom bool) {
 	var wanted []*records.Record
-	for piece := c.first; piece != nil && left > 0; piece = piece.next {
-		for i := piece.head; i < piece.tail && left > 0; i++ {
-			out := &piece.outputs[i]
-			if f := out.flight; f != nil && f.out() && f.message() == nil {
-				cold.flights, wanted = append(cold.flights, f), append(wanted, f.record)
-				cold.bytes += int64(f.bytes)
+	var bytes int64
+	for out := range c.oldest().all {
+		if f := out.flight; out.isCold() {
+			// To ask for more than it has waited for would cost it its turn.
+			if len(wanted) > 0 && c.wantedBytes > 0 && bytes+int64(f.bytes) > c.wantedBytes {
+				break
 			}
-			left -= out.weightBytes()
+			cold.flights, wanted = append(cold.flights, f), append(wanted, f.record)
+			bytes += int64(f.bytes)
+		}
+		if leftBytes -= out.weightBytes(); leftBytes <= 0 {
+			break
 		}
 	}
-	if cold.bytes <= roomBytes {
-		cold.reading = c.engine.beginReading(wanted)
+	if !c.account.Reserve(bytes, c.watcher.Wake) {
+		c.wantedBytes = bytes
+		return coldRead{}, false
 	}
-	return cold
+	c.wantedBytes, cold.reading = 0, c.engine.beginReading(wanted)
+	return cold, true
 }

@@ -41,9 +41,10 @@ func (c *connection) hoard() hoard {
 	return h
 }
 
-// relieve ends the largest hoarders while memory is full. It leaves them alone if all that they have
-// would make little difference.
+// relieve calls in what the pools have borrowed, and ends the largest hoarders while memory is full.
+// It leaves them alone if all that they have would make little difference.
 func (e *Engine) relieve() {
+	e.options.Budget.NoteData(e.dataBytes())
 	if e.nowMs < e.relievedAtMs+reliefIntervalMs || !e.memoryIsFull() {
 		return
 	}
@@ -73,10 +74,11 @@ func (e *Engine) relieve() {
 // No later reply goes out either, so the client sees no gap in them.
 func (c *connection) discardOutbox() {
 	c.dropsReplies = true
-	for ; c.first != nil; c.pop() {
-		if out := c.front(); out.flight == nil { // a flight goes back to its backlog with the consumer
+	for list := c.oldest(); list.first != nil; list = c.oldest() {
+		if out := list.front(); out.flight == nil { // a flight goes back to its backlog with the consumer
 			c.leave(out, out.weightBytes())
 		}
+		list.pop()
 	}
 }
 
@@ -87,11 +89,8 @@ func (e *Engine) admitConnection(hello *door.Hello) error {
 	if hello.Session != nil {
 		_, known = e.sessions.Get(hello.ClientID)
 	}
-	shared := e.options.Budget
-	if limit := shared.Crowded(known); limit != "" {
+	if limit := e.options.Budget.Crowded(known); limit != "" {
 		return door.Refuse(door.Busy, "the gateway has all the connections that it has room for (%s)", limit)
-	} else if shared.ConnectedBytes() > e.options.MaxMemoryBytes/4 {
-		return e.lacksLastRoom(false)
 	}
 	return nil
 }

@@ -88,8 +88,8 @@ func (e *Engine) lacksRoom(d *draft, s *subscription, fate qos.Fate) shortage {
 	return notShort
 }
 
-// lastShortage is for what passes the other limits: a will, which has no sender to refuse, and a
-// consumer that comes to drain a queue. It keeps clients that return for ever from filling the machine.
+// lastShortage is for what passes the other limits: a will, which has no sender to refuse. It keeps
+// clients that return for ever from filling the machine.
 func (e *Engine) lastShortage(stored bool) shortage {
 	switch {
 	case stored && e.storeBytes() > e.stateLimitBytes():
@@ -113,7 +113,12 @@ func (e *Engine) lacksLastRoom(stored bool) error {
 
 func (e *Engine) lastLimitBytes() int64 { return e.options.MaxMemoryBytes / 4 * 5 }
 
-func (e *Engine) memoryIsFull() bool { return e.memoryBytes() >= e.options.MaxMemoryBytes }
+// memoryIsFull lets uncommitted data use the quarter of max_memory that is for bytes in transit. It is
+// gone with the next commit, and a burst of it would otherwise be refused by a gateway that has room.
+func (e *Engine) memoryIsFull() bool {
+	limit := e.options.MaxMemoryBytes
+	return e.memoryBytes() >= limit+min(e.commits.uncommittedBytes(), limit/3)
+}
 
 // publishLimitBytes keeps a quarter of the store for acknowledgements, reconnects and compaction.
 func (e *Engine) publishLimitBytes() int64 { return e.options.MaxStoreBytes / 4 * 3 }

@@ -74,8 +74,19 @@ func TestADurableSubscriptionCannotOverrunTheStoreWithRetainedMessages(t *testin
 func TestSessionsCountTowardsTheMemoryLimit(t *testing.T) {
 	r := newRig(t, "limits: {max_memory: 1MiB}")
 	for i := range 20 {
-		if _, err := r.tryAttach(passing(fmt.Sprint(i, strings.Repeat("x", 60_000)))); (err != nil) != (i >= 18) {
+		if _, err := r.tryAttach(lasting(fmt.Sprint(i, strings.Repeat("x", 60_000)))); (err != nil) != (i >= 18) {
 			t.Fatalf("session %d: %v", i, err)
+		}
+		r.flush()
+	}
+}
+
+func TestUncommittedDataMayUseTheQuarterForBytesInTransit(t *testing.T) {
+	r := newRig(t, "limits: {max_memory: 3MiB}")
+	sender := r.attach(door.Hello{})
+	for i := range 5 {
+		if sender.do(publishing("$queue/q", strings.Repeat("x", 900<<10), qos.AtLeastOnce)); r.memoryIsFull() != (i == 4) {
+			t.Errorf("with %d bytes, full is %t", r.memoryBytes(), r.memoryIsFull())
 		}
 	}
 }

@@ -72,7 +72,8 @@ func (e *Engine) grantExpiry(seconds uint32) uint32 {
 	return min(seconds, uint32(min(limit, math.MaxUint32)))
 }
 
-// admitHello lets a known client in however full the gateway is, so that it can drain it.
+// admitHello lets a client in however full the gateway is, so that it can drain it, unless that would
+// leave a new session behind.
 func (e *Engine) admitHello(clientID string, wanted *door.Session, durable bool) error {
 	if wanted.Will != nil {
 		if err := e.admitWill(wanted.Will.Message); err != nil {
@@ -85,7 +86,10 @@ func (e *Engine) admitHello(clientID string, wanted *door.Session, durable bool)
 	if err := e.admitSession(); err != nil {
 		return err
 	}
-	return e.admitState(durable || wanted.Will != nil && e.hasStore())
+	if durable {
+		return e.admitState(true)
+	}
+	return e.admitDrainer(backlogMemoryBytes+int64(len(clientID)), wanted.Will != nil && e.hasStore())
 }
 
 func (e *Engine) admitSession() error {

@@ -119,6 +119,7 @@ func (c *connection) serve(r *door.Request, sinceMs int64) (err error) {
 		c.replyFirst(r, outcome)
 		c.start(joined)
 	} else if c.reply(r, outcome); freed != nil {
+		c.account.NoteAcknowledgement()
 		e.refill(&freed.windows.acked)
 	}
 	return nil
@@ -158,4 +159,11 @@ func (c *connection) pause() <-chan struct{} {
 		return c.resume
 	}
 	return nil
+}
+
+// WaitsForClients implements door.Attachment.
+func (c *connection) WaitsForClients(pause <-chan struct{}) bool {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	return pause == c.resume
 }

@@ -21,6 +21,8 @@ type usage struct {
 	replyBytes   int64 // of replies in outboxes
 	pendingBytes int64 // of open transactions, and of publishes that wait for room
 	stateBytes   int64 // about the size of a checkpoint
+	// lateBytes is by how much sessions, subscriptions and wills have grown since memory became full.
+	lateBytes int64
 	// heldBytes is the size of the messages in all backlogs, and holders counts the backlogs
 	// that have any.
 	heldBytes, holders int64
@@ -41,13 +43,24 @@ func (e *Engine) countState(b *backlog, memoryBytes, entryBytes int64) {
 	}
 }
 
+// countLate comes before a session, subscription or will is counted. What was restored is not late.
+func (e *Engine) countLate(bytes int64) {
+	if e.lastConnection > 0 && e.memoryIsFull() {
+		e.usage.lateBytes = max(e.usage.lateBytes+bytes, 0)
+	} else {
+		e.usage.lateBytes = 0
+	}
+}
+
 func (e *Engine) countBacklog(b *backlog, sign int64) {
 	names := int64(len(b.Name.ClientID) + len(b.Name.User) + len(b.Name.Name) + len(b.Name.Filter))
+	e.countLate(sign * (backlogMemoryBytes + names))
 	e.countState(b, sign*(backlogMemoryBytes+names), sign*(entryBytes+names))
 }
 
 func (e *Engine) countSubscription(s *subscription, sign int64) {
 	e.routes.invalidate()
+	e.countLate(sign * subscriptionBytes(s.Subscription))
 	e.countState(s.backlog, sign*subscriptionBytes(s.Subscription), sign*int64(entryBytes+len(s.Filter)+len(s.Selector.String())))
 }
 
@@ -100,10 +113,11 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 	}
 }
 
-func (e *Engine) memoryBytes() int64 {
+func (e *Engine) dataBytes() int64 {
 	u := &e.usage
-	return u.indexBytes + u.directBytes + u.replyBytes + u.pendingBytes +
-		e.records.VolatileBytes + e.commits.uncommittedBytes() + e.options.Budget.ConnectedBytes()
+	return u.indexBytes + u.directBytes + u.replyBytes + u.pendingBytes + e.records.VolatileBytes + e.commits.uncommittedBytes()
 }
+
+func (e *Engine) memoryBytes() int64 { return e.dataBytes() + e.options.Budget.ConnectedBytes() }
 
 func (e *Engine) storeBytes() int64 { return int64(e.written() - e.compaction.start) }

@@ -18,7 +18,7 @@ type will struct {
 
 // admitWill refuses at CONNECT, while the client can be told, a will that could not be published.
 func (e *Engine) admitWill(m *message.Message) error {
-	switch err := cmp.Or(e.checkLevel(m.Level), checkTopic(m.Topic), e.lacksLastRoom(false)); {
+	switch err := cmp.Or(e.checkLevel(m.Level), checkTopic(m.Topic), e.admitDrainer(int64(m.Size()), false)); {
 	case err != nil:
 		return err
 	case isLastingQueue(m.Topic) && e.shared[m.Topic] == nil:
@@ -45,6 +45,7 @@ func (e *Engine) addWill(w *will) {
 
 func (e *Engine) countWill(w *will, sign int64) {
 	size := sign * int64(2*entryBytes+2*len(w.ClientID)+w.Message.Size())
+	e.countLate(size)
 	e.usage.stateBytes += size
 	e.usage.indexBytes += size
 }

@@ -24,13 +24,6 @@ func (w *window) hasRoom() bool {
 	return w.flights < w.limit && (w.limitBytes == 0 || w.bytes < w.limitBytes)
 }
 
-// narrows reports whether a window must stop short of its limit, because deliveries themselves have
-// taken memory far beyond full. It leaves enough for a consumer that acknowledges in batches.
-func (e *Engine) narrows(w *window) bool {
-	const narrowWindow = 256
-	return w.flights >= narrowWindow && e.memoryBytes() > e.lastLimitBytes()
-}
-
 // windows are a STOMP subscription's own, or shared by all consumers of an MQTT session.
 type windows struct {
 	acked, auto window

@@ -1,9 +1,6 @@
 package budget
 
-import (
-	"slices"
-	"sync/atomic"
-)
+import "sync/atomic"
 
 // freeNameBytes is how much of names a connection may keep, whatever others do.
 const freeNameBytes = 4 << 10
@@ -25,9 +22,10 @@ type Account struct {
 	held      [poolCount]atomic.Int64
 	nameBytes atomic.Int64
 	admitted  bool
+	evicted   atomic.Bool
+	request   *waiter // of Reserve, until the writer has seen its answer
 
 	// These are under the budget's lock.
-	evicted     bool
 	interrupted [poolCount]bool
 	pinned      []byte
 }
@@ -36,6 +34,8 @@ type Account struct {
 func (b *Budget) Open(holder Holder) *Account {
 	a := &Account{budget: b, holder: holder}
 	a.Reading.clock, a.Writing.clock = &b.now, &b.now
+	// TCP shows what a client has read only in large steps, and what it has sent byte by byte.
+	a.Reading.trustSweeps, a.Writing.trustSweeps = graceSweeps, patienceSweeps
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.accounts[a] = struct{}{}
@@ -49,6 +49,7 @@ func (a *Account) Close() {
 		b.connections.Add(-1)
 	}
 	b.nameBytes.Add(-a.nameBytes.Swap(0))
+	a.Withdraw()
 	for p := range poolCount {
 		a.Set(p, 0)
 	}
@@ -71,29 +72,36 @@ func (a *Account) Held(p Pool) int64 { return a.held[p].Load() }
 // Set changes what the account has in a pool, with or without room: it is for giving back, and for
 // memory that is spent already.
 func (a *Account) Set(p Pool, bytes int64) {
-	more := bytes - a.held[p].Load()
-	if more == 0 {
+	if bytes == a.held[p].Load() {
 		return
 	}
-	pool := &a.budget.pools[p]
-	a.held[p].Store(bytes)
-	if used := pool.usedBytes.Add(more); more > 0 {
+	b, pool, more := a.budget, &a.budget.pools[p], bytes-a.held[p].Swap(bytes)
+	if used := pool.usedBytes.Add(more); more >= 0 {
 		return
-	} else if pool.overdrawn.Load() == a && (bytes <= SmallBytes || used <= a.budget.limitBytes(p)) {
+	} else if pool.overdrawn.Load() == a && (bytes <= SmallBytes || used <= b.limitBytes(p)) {
 		pool.overdrawn.Store(nil)
 	}
-	a.budget.freed(p)
+	if pool.queued.Load() > 0 && !a.evicted.Load() {
+		pool.movedAt.Store(b.now.Load())
+	}
+	b.freed(p)
 }
 
-// IsTight reports whether a pool is too full for buffers that only add speed.
+// IsTight reports whether a pool is too full for buffers that only add speed. Those get little of a
+// loan, which may have to be paid back.
 func (a *Account) IsTight(p Pool) bool {
 	pool := &a.budget.pools[p]
-	return pool.usedBytes.Load() > pool.limitBytes/2 || pool.queued.Load() > 0
+	used := pool.usedBytes.Load()
+	return used > pool.shareBytes/2 && used > a.budget.limitBytes(p)/8 || pool.queued.Load() > 0
 }
 
 // Await is Set for memory that is yet to be spent: it waits for room. It returns false, with nothing
 // changed, if it is interrupted.
 func (a *Account) Await(p Pool, bytes int64) bool {
+	return a.setIfRoom(p, bytes) || <-a.queue(p, bytes, nil).granted
+}
+
+func (a *Account) setIfRoom(p Pool, bytes int64) bool {
 	b, pool := a.budget, &a.budget.pools[p]
 	more := bytes - a.held[p].Load()
 	if more <= 0 || bytes <= SmallBytes {
@@ -107,17 +115,23 @@ func (a *Account) Await(p Pool, bytes int64) bool {
 		}
 		pool.usedBytes.Add(-more)
 	}
+	return false
+}
+
+func (a *Account) queue(p Pool, bytes int64, wake func()) *waiter {
+	b, pool := a.budget, &a.budget.pools[p]
 	w := &waiter{account: a, bytes: bytes, since: b.now.Load(), granted: make(chan bool, 1)}
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	if a.interrupted[p] {
 		w.granted <- false
-	} else {
-		pool.waiters = append(pool.waiters, w)
-		pool.queued.Add(1)
-		b.grant(p)
+		return w
 	}
-	b.mu.Unlock()
-	return <-w.granted
+	pool.waiters = append(pool.waiters, w)
+	pool.queued.Add(1)
+	b.grant(p)
+	w.wake = wake // the caller sees an answer that came at once
+	return w
 }
 
 // Interrupt ends the account's waits for some pools, now and from now on. It is for any goroutine.
@@ -126,36 +140,8 @@ func (a *Account) Interrupt(pools ...Pool) {
 	defer a.budget.mu.Unlock()
 	for _, p := range pools {
 		a.interrupted[p] = true
-		pool := &a.budget.pools[p]
-		if i := slices.IndexFunc(pool.waiters, func(w *waiter) bool { return w.account == a }); i >= 0 {
-			pool.answer(i, false)
-		}
+		a.budget.pools[p].dismiss(a)
 	}
-}
-
-// Pin counts a body among Deliveries until Unpin, once however many writers hold it.
-func (a *Account) Pin(body []byte) {
-	b := a.budget
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	a.pinned = body
-	if b.pins[&body[0]]++; b.pins[&body[0]] == 1 {
-		b.pools[Deliveries].usedBytes.Add(int64(len(body)))
-	}
-}
-
-// Unpin undoes Pin.
-func (a *Account) Unpin() {
-	b := a.budget
-	b.mu.Lock()
-	body := a.pinned
-	a.pinned = nil
-	if b.pins[&body[0]]--; b.pins[&body[0]] == 0 {
-		delete(b.pins, &body[0])
-		b.pools[Deliveries].usedBytes.Add(-int64(len(body)))
-	}
-	b.mu.Unlock()
-	b.freed(Deliveries)
 }
 
 // KeepNames counts, from any goroutine, names that a connection keeps for as long as its client
@@ -173,3 +159,11 @@ func (a *Account) KeepNames(bytes int64) bool {
 
 // IsNotReading reports, to any goroutine, whether a write to the client has stalled.
 func (a *Account) IsNotReading() bool { return a != nil && a.Writing.hasStalled(graceSweeps) }
+
+// NoteAcknowledgement takes, on any goroutine, a settled delivery as proof that the client reads. It
+// does nothing to a nil account.
+func (a *Account) NoteAcknowledgement() {
+	if a != nil {
+		a.Writing.trust()
+	}
+}

@@ -2,8 +2,9 @@
 //
 // Three quarters are for what stays: the engine's data, and the connections themselves. The last
 // quarter is for bytes in transit, so that a full gateway can still be drained, and so that clients
-// who stall cannot make it full. That quarter is split into pools. A connection that finds no room in
-// one waits, and the clients that have stalled there are ended.
+// who stall cannot make it full. That quarter is split into pools, each of which also borrows what
+// the rest leaves unused. A connection that finds no room in one waits, and the clients that have
+// stalled there are ended.
 package budget
 
 import (
@@ -25,7 +26,7 @@ const (
 	greetingDescriptors = 16
 )
 
-// Pool is one use of memory in transit. Each has its own limit, so a flood of one starves no other.
+// Pool is one use of memory in transit. Each has a share of its own, so a flood of one starves no other.
 type Pool uint8
 
 const (
@@ -44,6 +45,10 @@ const (
 
 // divisors give each pool's part of the limit. Together they make a quarter.
 var divisors = [poolCount]int64{Greetings: 32, Frames: 32, LargeFrames: 16, Writes: 16, Deliveries: 16}
+
+// costs are how many bytes must be unused for each that a pool borrows. A frame is copied when it is
+// parsed and again when it is stored, and what is read back leaves garbage.
+var costs = [poolCount]int64{Greetings: 1, Frames: 4, LargeFrames: 4, Writes: 1, Deliveries: 2}
 
 // Limits are what a budget divides.
 type Limits struct {
@@ -64,6 +69,7 @@ type Budget struct {
 
 	connections atomic.Int64 // that are admitted
 	nameBytes   atomic.Int64
+	dataBytes   atomic.Int64 // of the engine
 
 	mu       sync.Mutex
 	accounts map[*Account]struct{}
@@ -77,7 +83,7 @@ func New(limits Limits) *Budget {
 	}
 	b := &Budget{limits: limits, accounts: map[*Account]struct{}{}, pins: map[*byte]int{}}
 	for p := range b.pools {
-		b.pools[p].limitBytes = max(limits.MemoryBytes/divisors[p], minPoolBytes)
+		b.pools[p].shareBytes = max(limits.MemoryBytes/divisors[p], minPoolBytes)
 	}
 	b.now.Store(1) // zero stands for no time
 	return b
@@ -99,6 +105,14 @@ func (b *Budget) Run(ctx context.Context) {
 
 // KeptLimitBytes is the limit on the engine's data and ConnectedBytes together.
 func (b *Budget) KeptLimitBytes() int64 { return b.limits.MemoryBytes / 4 * 3 }
+
+// NoteData says how much the engine holds, so that pools borrow only the rest. The engine need not
+// ask for it back: a pool's limit falls as the data grows. It does nothing to a nil budget.
+func (b *Budget) NoteData(bytes int64) {
+	if b != nil {
+		b.dataBytes.Store(bytes)
+	}
+}
 
 // ConnectedBytes is what admitted connections cost, with the names that they keep. A nil budget has none.
 func (b *Budget) ConnectedBytes() int64 {

@@ -22,8 +22,12 @@ func (c *client) Evict(reason string) {
 	c.Interrupt(Greetings, Frames, LargeFrames, Deliveries)
 }
 
-// newBudget has 16 MiB for large frames, and as much for deliveries and for writes.
-func newBudget() *Budget { return New(Limits{MemoryBytes: 256 * miB, MessageBytes: 16 * miB}) }
+// newBudget has nothing to lend: 16 MiB for large frames, and as much for deliveries and for writes.
+func newBudget() *Budget {
+	b := New(Limits{MemoryBytes: 256 * miB, MessageBytes: 16 * miB})
+	b.NoteData(256 * miB)
+	return b
+}
 
 func connect(b *Budget) *client {
 	c := &client{granted: make(chan bool, 1)}
@@ -77,7 +81,6 @@ func TestWhoIsEnded(t *testing.T) {
 	}{
 		"stalled":                   {behave: func(c *client) { c.Reading.Begin() }, wantWords: "frame unfinished"},
 		"stalled, with room":        {behave: func(c *client) { c.Reading.Begin() }, unwanted: true},
-		"trickling":                 {behave: func(c *client) { c.Reading.End(100, 16*miB); c.Reading.Begin() }, wantWords: "frame unfinished"},
 		"slow and steady":           {behave: func(c *client) { c.Reading.End(4<<10, 16*miB); c.Reading.Begin() }},
 		"paused by the gateway":     {behave: func(*client) {}},
 		"paused, and does not read": {behave: func(c *client) { c.Writing.Begin() }, wantWords: "is not reading"},
@@ -155,6 +158,38 @@ func TestAQueueThatIsTooLongLosesItsOldest(t *testing.T) {
 			t.Errorf("the two oldest were ended with %q and %q", crowd[1].reason, crowd[2].reason)
 		}
 		closeAll(t, b, crowd...)
+	})
+}
+
+func TestAQueueThatMovesLosesNobodyForOneThatStalled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(Limits{MemoryBytes: miB})
+		stalled := ask(b, LargeFrames, 16*miB)
+		stalled.Reading.Begin()
+		var crowd []*client
+		for range 3 * minWaiters {
+			crowd = append(crowd, ask(b, LargeFrames, 16*miB))
+		}
+		if sweep(b, graceSweeps+2); stalled.reason == "" {
+			t.Error("the one that stalled was not ended")
+		}
+		stalled.Set(LargeFrames, 0)
+		for i := range crowd {
+			holder := b.pools[LargeFrames].overdrawn.Load()
+			if holder == nil {
+				t.Fatalf("only %d were served", i)
+			} else if i > 0 { // once a frame has been finished, a hiccup is no stall
+				holder.Reading.Begin()
+			}
+			sweep(b, 2*alertGraceSweeps)
+			holder.Set(LargeFrames, 0)
+		}
+		for i, c := range crowd {
+			if c.reason != "" {
+				t.Fatalf("sender %d was ended with %q", i, c.reason)
+			}
+		}
+		closeAll(t, b, append(crowd, stalled)...)
 	})
 }
 

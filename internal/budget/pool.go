@@ -7,7 +7,7 @@ import (
 
 // pool is the state of a Pool. What is not atomic is under the budget's lock.
 type pool struct {
-	limitBytes int64
+	shareBytes int64 // which it may use whatever else is held
 	usedBytes  atomic.Int64
 	queued     atomic.Int32 // the length of waiters
 	// overdrawn is the one account that may take what it needs beyond the limit. So some frame is
@@ -16,8 +16,10 @@ type pool struct {
 
 	waiters    []*waiter // oldest first
 	newestNext bool
-	// alertUntil is when the last stall that was found here stops casting doubt on other holders.
-	alertUntil int64
+	// movedAt is when a client that was not ended last gave memory back while others waited.
+	movedAt atomic.Int64
+	// stalledAt is when a client was last ended for stalling here.
+	stalledAt int64
 
 	_ [64]byte // keeps the counters of readers and writers on different cache lines
 }
@@ -27,10 +29,25 @@ type waiter struct {
 	bytes   int64 // that it is to hold in all
 	since   int64
 	granted chan bool
+	wake    func() // for one that does not block on granted
+}
+
+// memoryLimitBytes is a pool's share, or what all else leaves unused if that is more.
+func (b *Budget) memoryLimitBytes(p Pool) int64 {
+	unused := b.limits.MemoryBytes - b.dataBytes.Load() - b.ConnectedBytes()
+	for other := range poolCount {
+		if pool := &b.pools[other]; other == Greetings && p != Greetings {
+			// Their loan is the first to be called in, so silent connections get no client ended.
+			unused -= min(pool.usedBytes.Load(), pool.shareBytes)
+		} else if other != p {
+			unused -= pool.usedBytes.Load()
+		}
+	}
+	return max(b.pools[p].shareBytes, unused/costs[p])
 }
 
 func (b *Budget) limitBytes(p Pool) int64 {
-	limit := b.pools[p].limitBytes
+	limit := b.memoryLimitBytes(p)
 	if p == Greetings {
 		return min(limit, (b.limits.Descriptors-b.connections.Load())*ConnectionBytes)
 	}
@@ -61,19 +78,20 @@ func (b *Budget) grant(p Pool) {
 		if pool.newestNext {
 			i = len(pool.waiters) - 1
 		}
-		if b.take(p, pool.waiters[i]) {
+		room := b.roomBytes(p)
+		if b.take(p, pool.waiters[i], room) {
 			pool.newestNext = !pool.newestNext
-		} else if i = slices.IndexFunc(pool.waiters, func(w *waiter) bool { return b.take(p, w) }); i < 0 {
+		} else if i = slices.IndexFunc(pool.waiters, func(w *waiter) bool { return b.take(p, w, room) }); i < 0 {
 			return
 		}
 		pool.answer(i, true)
 	}
 }
 
-func (b *Budget) take(p Pool, w *waiter) bool {
+func (b *Budget) take(p Pool, w *waiter, roomBytes int64) bool {
 	pool, a := &b.pools[p], w.account
 	more := w.bytes - a.held[p].Load()
-	if pool.overdrawn.Load() != a && more > b.roomBytes(p) && !pool.overdrawn.CompareAndSwap(nil, a) {
+	if pool.overdrawn.Load() != a && more > roomBytes && !pool.overdrawn.CompareAndSwap(nil, a) {
 		return false
 	}
 	a.held[p].Add(more)
@@ -82,9 +100,19 @@ func (b *Budget) take(p Pool, w *waiter) bool {
 }
 
 func (p *pool) answer(i int, granted bool) {
-	p.waiters[i].granted <- granted
+	w := p.waiters[i]
+	if w.granted <- granted; w.wake != nil {
+		w.wake()
+	}
 	p.waiters = slices.Delete(p.waiters, i, i+1)
 	p.queued.Add(-1)
+}
+
+// dismiss ends an account's wait, if it has one.
+func (p *pool) dismiss(a *Account) {
+	if i := slices.IndexFunc(p.waiters, func(w *waiter) bool { return w.account == a }); i >= 0 {
+		p.answer(i, false)
+	}
 }
 
 // freed lets waiters have what a pool has just got back.

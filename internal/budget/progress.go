@@ -13,6 +13,9 @@ type Progress struct {
 	since      atomic.Int64
 	stepAt     int64 // when the current step began; zero between steps
 	movedBytes int64
+	// trustedUntil is trustSweeps after the last sign that the client is only slow.
+	trustedUntil atomic.Int64
+	trustSweeps  int64
 }
 
 // Begin comes before a read or write that only the client can let finish.
@@ -25,7 +28,10 @@ func (p *Progress) Begin() {
 
 // End comes after it, with the bytes that it moved and the memory that is held for it.
 func (p *Progress) End(movedBytes int, heldBytes int64) {
-	p.since.Store(0)
+	// A client that stalls moves its bytes in a burst before it stops, and not after a wait.
+	if since := p.since.Swap(0); movedBytes > 0 && since != 0 && p.clock.Load()-since >= alertGraceSweeps {
+		p.trust()
+	}
 	if p.movedBytes += int64(movedBytes); p.movedBytes > heldBytes/stepsPerHolding {
 		p.Reset()
 	}
@@ -34,7 +40,15 @@ func (p *Progress) End(movedBytes int, heldBytes int64) {
 // Reset clears the client of any delay so far.
 func (p *Progress) Reset() { p.stepAt, p.movedBytes = 0, 0 }
 
-func (p *Progress) hasStalled(sweeps int64) bool {
+func (p *Progress) trust() { p.trustedUntil.Store(p.clock.Load() + p.trustSweeps) }
+
+// lags reports whether the current step has taken more than so many sweeps.
+func (p *Progress) lags(sweeps int64) bool {
 	since := p.since.Load()
 	return since != 0 && p.clock.Load()-since > sweeps
+}
+
+// hasStalled is lags for a client that gives no sign of life either.
+func (p *Progress) hasStalled(sweeps int64) bool {
+	return p.lags(sweeps) && p.clock.Load() > p.trustedUntil.Load()
 }

@@ -3,6 +3,7 @@ package budget
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 )
@@ -12,17 +13,19 @@ const (
 	// Grace is how long a client may make no progress with memory that is short.
 	Grace       = 2 * time.Second
 	graceSweeps = int64(Grace / sweepInterval)
-	// alertGraceSweeps applies while clients wait for a pool in which others have just stalled. A crowd
-	// of those can be found out only a few at a time.
+	// alertGraceSweeps applies while clients wait for a pool that has served nobody since others stalled
+	// in it. A crowd of those can be found out only a few at a time.
 	alertGraceSweeps = graceSweeps / 8
 	alertSweeps      = 2 * graceSweeps
-	// patienceSweeps is how long a queue may be too long, if nobody has stalled.
+	// patienceSweeps is how long clients wait before some are ended that have not stalled.
 	patienceSweeps = 5 * graceSweeps
 
 	// waiterKernelBytes is about what the kernel holds for a socket that is not being read.
 	waiterKernelBytes = 128 << 10
 	minWaiters        = 64
 )
+
+const tooSlow = "is too slow for the memory that it holds"
 
 var offences = [poolCount]string{
 	Greetings:   "has not finished CONNECT",
@@ -41,6 +44,7 @@ type eviction struct {
 	account *Account
 	reason  string
 	bytes   int64
+	slow    bool // it lags, but has not stalled
 }
 
 // Sweep moves the clock on, and ends as many stalled clients as the pools that are short need.
@@ -77,45 +81,71 @@ func (b *Budget) lackBytes(p Pool) int64 {
 	return lack
 }
 
-// relieve picks the largest of a pool's stalled holders.
+// relieve picks the largest of a pool's stalled holders, and as a last resort those that are only slow.
 func (b *Budget) relieve(p Pool, evictions []eviction) []eviction {
-	pool, lack := &b.pools[p], b.lackBytes(p)
+	pool, lack, now := &b.pools[p], b.lackBytes(p), b.now.Load()
 	if lack <= 0 {
 		return evictions
 	}
-	grace := graceSweeps
-	if b.now.Load() < pool.alertUntil && b.isWaitedFor(p) {
+	grace, waiters := graceSweeps, b.waitersFor(p)
+	if len(waiters) > 0 && pool.stalledAt > pool.movedAt.Load() && now < pool.stalledAt+alertSweeps {
 		grace = alertGraceSweeps
 	}
-	var stalled []eviction
+	var stalled, slow []eviction
 	for a := range b.accounts {
-		switch bytes := a.shareBytes(p); {
-		case bytes == 0:
-		case a.evicted:
+		if bytes := a.shareBytes(p); bytes == 0 {
+			continue
+		} else if a.evicted.Load() {
 			lack -= bytes
-		case p < Writes && a.Reading.hasStalled(grace):
-			stalled = append(stalled, eviction{a, offences[p], bytes})
-		case p >= Writes && a.Writing.hasStalled(grace), a.IsNotReading(): // which can pause its reader too
-			stalled = append(stalled, eviction{a, offences[Writes], bytes})
+		} else if e, lags := a.judge(p, grace, bytes); lags && e.slow {
+			slow = append(slow, e)
+		} else if lags {
+			stalled = append(stalled, e)
 		}
 	}
-	slices.SortFunc(stalled, func(x, y eviction) int { return cmp.Compare(y.bytes, x.bytes) })
-	for _, e := range stalled {
-		if lack <= 0 {
+	// Nobody waits for what is spent already, so there the last resort is at a size and not at a time.
+	spared := max(b.limits.MemoryBytes/4, minPoolBytes)
+	if len(waiters) > 0 {
+		if spared = math.MaxInt64; now-waiters[0].since > patienceSweeps {
+			spared = 0
+		}
+	}
+	largestFirst := func(x, y eviction) int { return cmp.Compare(y.bytes, x.bytes) }
+	slices.SortFunc(stalled, largestFirst)
+	slices.SortFunc(slow, largestFirst)
+	for _, e := range append(stalled, slow...) {
+		if lack <= 0 || e.slow && lack <= spared {
 			break
 		}
-		if e.reason = Reason(e.reason); b.limitBytes(p) < pool.limitBytes {
+		if e.reason = Reason(e.reason); p == Greetings && b.limitBytes(p) < b.memoryLimitBytes(p) {
 			e.reason = fmt.Sprintf("the gateway is short of descriptors (%s), and the client %s", descriptorLimit, offences[p])
 		}
-		lack -= e.bytes
-		e.account.evicted, pool.alertUntil = true, b.now.Load()+alertSweeps
+		lack, pool.stalledAt = lack-e.bytes, now
+		e.account.evicted.Store(true)
 		evictions = append(evictions, e)
 	}
 	return evictions
 }
 
-func (b *Budget) isWaitedFor(p Pool) bool {
-	return len(b.pools[p].waiters) > 0 || p == Deliveries && b.isJammed(LargeFrames) && len(b.pools[LargeFrames].waiters) > 0
+// judge reports whether it is the client that keeps its memory in a pool from being given back.
+func (a *Account) judge(p Pool, grace, bytes int64) (e eviction, lags bool) {
+	switch {
+	case p < Writes && a.Reading.hasStalled(grace):
+		return eviction{a, offences[p], bytes, false}, true
+	case p >= Writes && a.Writing.hasStalled(grace), a.IsNotReading(): // which can pause its reader too
+		return eviction{a, offences[Writes], bytes, false}, true
+	case p < Writes:
+		return eviction{a, tooSlow, bytes, true}, a.Reading.lags(graceSweeps)
+	}
+	return eviction{a, tooSlow, bytes, true}, a.Writing.lags(graceSweeps)
+}
+
+// waitersFor returns those who wait for a pool to have room, oldest first.
+func (b *Budget) waitersFor(p Pool) []*waiter {
+	if waiters := b.pools[p].waiters; len(waiters) > 0 || p != Deliveries || !b.isJammed(LargeFrames) {
+		return waiters
+	}
+	return b.pools[LargeFrames].waiters
 }
 
 // shareBytes divides a body among the writers that hold it.
@@ -126,8 +156,8 @@ func (a *Account) shareBytes(p Pool) int64 {
 	return a.held[p].Load()
 }
 
-// shortenQueue bounds the readers that wait, for each of which the kernel holds input. Nothing tells
-// which of them would stall, so those go that have waited longest.
+// shortenQueue bounds the readers that wait, for each of which the kernel holds input, in a queue that
+// does not move. Nothing tells which of them would stall, so those go that have waited longest.
 func (b *Budget) shortenQueue(p Pool, evictions []eviction) []eviction {
 	if p != Frames && p != LargeFrames {
 		return evictions
@@ -135,8 +165,7 @@ func (b *Budget) shortenQueue(p Pool, evictions []eviction) []eviction {
 	pool, now := &b.pools[p], b.now.Load()
 	excess := len(pool.waiters) - int(max(b.limits.MemoryBytes/4/waiterKernelBytes, minWaiters))
 	for _, w := range pool.waiters[:max(excess, 0)] {
-		if !w.account.evicted && (now < pool.alertUntil || now-w.since > patienceSweeps) {
-			w.account.evicted = true
+		if now-max(w.since, pool.movedAt.Load()) > patienceSweeps && !w.account.evicted.Swap(true) {
 			evictions = append(evictions, eviction{account: w.account, reason: Reason("is one of too many that wait to send a large frame")})
 		}
 	}

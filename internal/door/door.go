@@ -32,13 +32,17 @@ type Attachment interface {
 	// returns the rest. If pause is not nil, the caller must wait until it is closed and then call
 	// again, with the rest or with nothing.
 	Submit([]Request) (rest []Request, pause <-chan struct{})
-	// Take appends events that are ready to go out. One goroutine at a time may call it.
+	// WaitsForClients reports whether a pause lasts until some client reads or acknowledges, which may
+	// be any time, and not just until the store has committed.
+	WaitsForClients(pause <-chan struct{}) bool
+	// Take appends events that are ready to go out. It never waits for memory. One goroutine at a time
+	// may call it.
 	Take([]Event) []Event
 }
 
 // Watcher is told about an attachment. Its methods must not block or call the engine.
 type Watcher interface {
-	// Wake says that Take has events. It is not called again until a Take has returned none.
+	// Wake says that Take may have events. It need not be called again until a Take has returned none.
 	Wake()
 	// Ending says that the attachment has ended, and that the last event will be KindEnd.
 	Ending()
@@ -60,8 +64,8 @@ type Hello struct {
 	// DeadLettersRefusals accepts, as a dead letter, a publish that would be refused on every try.
 	DeadLettersRefusals bool
 	MaxDirectBytes      int64
-	// Account is the connection's, if it has one. Take waits on it for room to read messages back, and
-	// leaves them among its Deliveries for the caller to give back.
+	// Account is the connection's, if it has one. Take reserves room on it for the messages that it
+	// reads back, and the caller releases that.
 	Account *budget.Account
 }
 

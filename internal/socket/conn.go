@@ -185,7 +185,7 @@ func (c *Conn) submit() {
 	}
 	for ; pause != nil || len(rest) > 0; rest, pause = c.attachment.Submit(rest) {
 		if pause != nil {
-			c.awaitCounted(pause)
+			c.awaitCounted(pause, rest)
 		}
 	}
 	if c.batch != nil {

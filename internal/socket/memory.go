@@ -56,12 +56,21 @@ func (c *Conn) ForgetName(name string) {
 	}
 }
 
-// awaitCounted is await, with the batch that the reader holds meanwhile on its account.
-func (c *Conn) awaitCounted(pause <-chan struct{}) {
-	before := c.account.Held(budget.Frames)
-	if c.batch != nil {
-		c.account.Set(budget.Frames, 2*before+requestBytes*int64(len(*c.batch)))
+// awaitCounted is await, with the requests that the reader has yet to submit on its account.
+func (c *Conn) awaitCounted(pause <-chan struct{}, rest []door.Request) {
+	// A wait for the store is short, and the buffer that it keeps is all that bounds uncommitted frames.
+	if c.attachment.WaitsForClients(pause) {
+		c.input.shrink()
 	}
+	clear((*c.batch)[:len(*c.batch)-len(rest)])
+	before := c.account.Held(budget.Frames)
+	bytes := before + requestBytes*int64(len(*c.batch))
+	for i := range rest {
+		if m := rest[i].Message; m != nil {
+			bytes += int64(m.Size())
+		}
+	}
+	c.account.Set(budget.Frames, bytes)
 	c.await(pause)
 	c.account.Set(budget.Frames, before)
 }

@@ -69,7 +69,7 @@ func (o *Output) letGo() {
 		o.conn.account.Unpin()
 		o.pinned = false
 	}
-	o.conn.account.Set(budget.Deliveries, 0)
+	o.conn.account.Release()
 }
 
 // Body appends a message's body.

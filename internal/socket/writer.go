@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"pontoon/internal/budget"
 	"pontoon/internal/door"
 )
 
@@ -66,7 +65,6 @@ func (w *writer) stopPinging() {
 func (c *Conn) Ending() {
 	c.ending.Store(true)
 	c.stopWaiting()
-	c.account.Interrupt(budget.Deliveries)
 	c.limitWrite()
 }
 
@@ -121,11 +119,12 @@ func (c *Conn) writeEvents(out *Output) bool {
 	}
 	out.events = c.attachment.Take(out.events[:0])
 	out.hold()
-	defer out.letGo()
 	for i := range out.events {
 		event := &out.events[i]
 		if event.Kind == door.KindEnd {
-			c.finish(out, event.Receipt, event.Outcome.Err)
+			receipt, cause := event.Receipt, event.Outcome.Err
+			out.letGo() // once it has finished, the reader closes the account
+			c.finish(out, receipt, cause)
 			return false
 		}
 		c.protocol.Write(out, event)
@@ -133,6 +132,7 @@ func (c *Conn) writeEvents(out *Output) bool {
 	}
 	clear(out.events) // what is copied need not stay in memory for as long as the write takes
 	out.flush(nil)
+	out.letGo()
 	return len(out.events) > 0
 }
 
