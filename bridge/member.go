@@ -19,8 +19,11 @@ import (
 	"pontoon/routing"
 )
 
-// reopenDelay is the pause between tries to open a store that has failed.
-const reopenDelay = time.Second
+const (
+	// reopenDelay is the pause between tries to open a store that has failed.
+	reopenDelay = time.Second
+	slowOpening = 10 * time.Second
+)
 
 var (
 	errRecovering = door.Refuse(door.Unavailable, "the gateway is recovering its store; try again shortly")
@@ -81,6 +84,9 @@ func (m *member) start() (err error) {
 			return err
 		}
 	}
+	// A large store takes a while after a crash, and an operator should not think that the gateway hangs.
+	slow := time.AfterFunc(slowOpening, func() { m.log.Info().Str("dir", m.config.Store.Dir).Msg("still reading the store") })
+	defer slow.Stop()
 	if err := m.open(); err != nil {
 		_ = m.release() // the first error is the one to act on
 		return err

@@ -106,9 +106,9 @@ func TestASlowReadHoldsUpTheTrimAndNoCommit(t *testing.T) {
 	record.Message = nil
 	read := r.beginReading([]*records.Record{record})
 	for range 300 {
-		r.Engine.lock()
+		r.lock()
 		r.must(r.publish(&origin{}, publishing("busy", strings.Repeat("x", 1000), qos.AtLeastOnce).Message))
-		r.Engine.unlock()
+		r.unlock()
 		r.must(r.step())
 		events := busy.ready()
 		if len(events) != 1 {

@@ -74,7 +74,7 @@ func (c *connection) admitFilter(wanted door.Subscription) error {
 
 func (e *Engine) admitRepeat(b *backlog, wanted door.Subscription) error {
 	if b.ahead == 0 || isSharedName(wanted.Filter) {
-		return e.lacksLastRoom(b.durable())
+		return e.admitDrainer(subscriptionBytes(wanted), b.durable())
 	}
 	return e.admitState(b.durable())
 }

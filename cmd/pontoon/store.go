@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pontoon/internal/collector"
 	"pontoon/internal/journal/embedded"
 )
 
@@ -16,7 +17,9 @@ func storeCommand() *cobra.Command {
 		Use:   "store",
 		Short: "Check, back up or restore a gateway's store",
 		Args:  cobra.NoArgs,
-		RunE:  func(c *cobra.Command, _ []string) error { return c.Help() },
+		// They may share a container with the gateway, so they spend no memory on speed.
+		PersistentPreRun: func(*cobra.Command, []string) { collector.Pace(1) },
+		RunE:             func(c *cobra.Command, _ []string) error { return c.Help() },
 	}
 	command.AddCommand(verifyCommand(), exportCommand(), importCommand())
 	return command

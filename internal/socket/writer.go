@@ -36,7 +36,7 @@ type writer struct {
 }
 
 // Wake implements door.Watcher.
-func (c *Conn) Wake() { c.wake(func(*writer) {}) }
+func (c *Conn) Wake() { c.wake(func(w *writer) { w.pending = true }) }
 
 // PingEvery sends the protocol's ping at an interval until the connection ends. It is for the writer.
 func (c *Conn) PingEvery(interval time.Duration) {
@@ -76,8 +76,7 @@ func (c *Conn) wake(change func(*writer)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change(w)
-	w.pending = true
-	if w.allowed && !w.running {
+	if w.allowed && !w.running && (w.pending || w.pings > 0) {
 		w.running = true
 		go c.write() // serve waits for the last one, on c.written
 	}
