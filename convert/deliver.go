@@ -29,7 +29,7 @@ func (p *Peer) ToSTOMP(buffer []message.Property, m *message.Message, wantsMaps 
 	if m.Properties != nil {
 		properties = *m.Properties
 	}
-	view, text := STOMPView{Headers: buffer, Body: m.Body}, isText(m)
+	view, text := STOMPView{Headers: buffer, Body: m.Body}, IsText(m)
 	if wantsMaps && text {
 		if body, ok := jmsmap.FromAny(properties.Transformation, m.Body); ok {
 			relabel(&properties)
@@ -93,7 +93,7 @@ type MQTTView struct {
 // own properties lead User, and a sender's of the same name is renamed.
 func ToMQTT(m *message.Message) MQTTView {
 	view := MQTTView{Body: m.Body, HasFormat: m.Format != message.FormatAbsent}
-	view.IsText = m.Format == message.FormatText || m.Format == message.FormatOpen && isText(m)
+	view.IsText = m.Format == message.FormatText || m.Format == message.FormatOpen && IsText(m)
 	if m.Properties == nil {
 		return view
 	}

@@ -10,8 +10,8 @@ import (
 	"pontoon/internal/message"
 )
 
-// isText decides between a JMS TextMessage and a BytesMessage.
-func isText(m *message.Message) bool {
+// IsText decides between a JMS TextMessage and a BytesMessage.
+func IsText(m *message.Message) bool {
 	switch {
 	case m.Format == message.FormatBytes:
 		return false

@@ -64,7 +64,7 @@ func TestTheSendersWordComesBeforeTheTopicsAndTheContent(t *testing.T) {
 		for body, want := range map[string]bool{"words": c.words, "": c.words, "a\x00": c.control, "\xff": false} {
 			for _, format := range c.formats {
 				for _, bodyType := range c.types {
-					if got := isText(&message.Message{Body: []byte(body), Format: format, BodyType: bodyType}); got != want {
+					if got := IsText(&message.Message{Body: []byte(body), Format: format, BodyType: bodyType}); got != want {
 						t.Errorf("%q with format %d and body type %d is text: %v", body, format, bodyType, got)
 					}
 				}

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,6 +21,25 @@ func TestJSONReachesSTOMPAsTextAndBinaryAsBytes(t *testing.T) {
 	c.message("\x00\xff", "amq-msg-type:bytes", "content-length:2")
 	c.message("", "content-length:0")
 	c.message(large, "amq-msg-type:bytes")
+}
+
+func TestNoMessageGetsTheHeadersOfTheOneBefore(t *testing.T) {
+	t.Parallel()
+	g := startGateway(t, "")
+	app, device := stompConnect(t, g).subscribe("s", "/topic/#"), mqttConnect(t, g, mqttHello{})
+	random := rand.New(rand.NewPCG(1, 0))
+	for n := range 300 {
+		m := mqttMessage{topic: []string{"a", "b"}[n/7%2], body: strings.Repeat("x", random.IntN(20))}
+		want := []string{"amq-msg-type:text", "colour", "expires", "destination:/topic/" + m.topic}
+		if random.IntN(3) == 0 {
+			m.body, want[0] = m.body+"\xff", "amq-msg-type:bytes"
+		}
+		if random.IntN(5) == 0 {
+			m.properties, want[1] = mqttProperties{mqttUserProperty("colour", "red")}, "colour:red"
+		}
+		device.publish(m)
+		app.message(m.body, append(want, "content-length:"+strconv.Itoa(len(m.body)))...)
+	}
 }
 
 func TestTextOrBytesGoesBySenderThenTopicThenContent(t *testing.T) {

@@ -55,6 +55,7 @@ type client struct {
 	// The writer's own.
 	latest  *subscription
 	headers []frame.Header
+	recent  recent
 
 	// byConsumer keeps a subscription for the writer until its last MESSAGE has gone out.
 	byConsumer sync.Map

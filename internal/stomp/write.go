@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"strconv"
@@ -135,20 +136,41 @@ func (c *client) appendShared(dst []byte, m *message.Message, wantsMaps bool) (h
 		return append(dst, encoding.Head...), encoding.Body
 	}
 	start := len(dst)
-	view := c.peer.ToSTOMP(c.headers[:0], m, wantsMaps)
 	dst = m.ID.Append(append(dst, "message-id:"...))
-	dst = append(strconv.AppendInt(append(dst, "\ntimestamp:"...), m.TimestampMs, 10), '\n')
-	if view.HasLength {
-		dst = append(strconv.AppendInt(append(dst, "content-length:"...), int64(len(view.Body)), 10), '\n')
+	dst = append(c.recent.appendTimestamp(append(dst, "\ntimestamp:"...), m.TimestampMs), '\n')
+	dst, body = c.appendView(dst, m, wantsMaps)
+	dst = append(dst, '\n')
+	if common {
+		m.Keep(layout, message.Encoding{Head: dst[start:], Body: body})
 	}
+	return dst, body
+}
+
+// appendView appends the headers that conversion decides.
+func (c *client) appendView(dst []byte, m *message.Message, wantsMaps bool) (head, body []byte) {
+	var kept *[]byte
+	if !wantsMaps {
+		kept = c.recent.headersOf(c.peer.Dialect, m)
+	}
+	if kept != nil && *kept != nil {
+		return append(appendLength(dst, m.Body), *kept...), m.Body
+	}
+	view := c.peer.ToSTOMP(c.headers[:0], m, wantsMaps)
+	if view.HasLength {
+		dst = appendLength(dst, view.Body)
+	}
+	start := len(dst)
 	for _, h := range view.Headers {
 		dst = c.version.AppendHeader(dst, h.Name, h.Value)
 	}
-	dst = append(dst, '\n')
+	if kept != nil {
+		*kept = bytes.Clone(dst[start:])
+	}
 	clear(view.Headers)
 	c.headers = view.Headers
-	if common {
-		m.Keep(layout, message.Encoding{Head: dst[start:], Body: view.Body})
-	}
 	return dst, view.Body
+}
+
+func appendLength(dst, body []byte) []byte {
+	return append(strconv.AppendInt(append(dst, "content-length:"...), int64(len(body)), 10), '\n')
 }
