@@ -19,6 +19,7 @@ type Config struct {
 	Subscriptions []Subscription `koanf:"subscriptions"`
 	DeadLetter    DeadLetter     `koanf:"dead_letter"`
 	Auth          Auth           `koanf:"auth"`
+	Policies      Policies       `koanf:"policies"`
 
 	rules      []rule     // Topics and Templates, as Load prepared them for AttributesFor
 	queueRules queueRules // the same for Queues and DeadLetter
@@ -32,9 +33,14 @@ type AutoSize int64
 
 // Listener is one port that clients connect to.
 type Listener struct {
-	Name     string `koanf:"name" check:"text"`
-	Protocol string `koanf:"protocol" required:"true" enum:"mqtt,stomp"`
-	Address  string `koanf:"address" check:"address"`
+	Name      string `koanf:"name" check:"text"`
+	Protocol  string `koanf:"protocol" required:"true" enum:"mqtt,stomp"`
+	Address   string `koanf:"address" check:"address"`
+	TLS       TLS    `koanf:"tls"`
+	WebSocket bool   `koanf:"websocket" default:"false"`
+	// AllowedOrigins are those of the web pages, on other hosts, that may open a WebSocket.
+	AllowedOrigins []string `koanf:"allowed_origins" check:"text"`
+	ProxyProtocol  bool     `koanf:"proxy_protocol" default:"false"`
 	// Anonymous is auth.anonymous unless the listener sets its own.
 	Anonymous string `koanf:"anonymous" enum:"true,false,loopback"`
 	// MaxMessageSize counts a whole MQTT packet, or the body of a STOMP frame.
@@ -62,6 +68,7 @@ type Admin struct {
 	// Token allows everything, and ReadToken only what changes nothing. Empty is none.
 	Token     string `koanf:"token" secret:"true" check:"token"`
 	ReadToken string `koanf:"read_token" secret:"true" check:"token"`
+	TLS       TLS    `koanf:"tls"`
 }
 
 // Limits bounds what clients can make the gateway hold.
@@ -99,11 +106,6 @@ type Store struct {
 	Dir     string   `koanf:"dir" default:"./data" check:"text"`
 	MaxSize AutoSize `koanf:"max_size" default:"auto" word:"auto=0" min:"1MiB"`
 	Cache   Size     `koanf:"cache" default:"64MiB" min:"1"`
-}
-
-// Auth says who may connect.
-type Auth struct {
-	Anonymous string `koanf:"anonymous" default:"loopback" enum:"true,false,loopback"`
 }
 
 // Template is a named set of attributes.

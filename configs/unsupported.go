@@ -10,11 +10,8 @@ var unsupportedAttributes = strings.Fields(`
 // unsupported lists, by section, the keys of features that the gateway lacks. Whoever writes one
 // is told so, and is not offered an unrelated key with a similar name.
 var unsupported = map[string][]string{
-	"":          {"cluster", "quotas", "policies", "links"},
-	"listeners": {"websocket", "allowed_origins", "tls", "proxy_protocol"},
-	"admin":     {"tls"},
+	"":          {"cluster", "quotas", "links"},
 	"store":     {"nats"},
-	"auth":      {"users", "users_file", "ldap", "oauth", "ltpa", "clock_skew"},
 	"templates": unsupportedAttributes,
 	"topics":    unsupportedAttributes,
 	"queues":    unsupportedAttributes,

@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"cmp"
+
 	"pontoon/convert"
 	"pontoon/internal/door"
 	"pontoon/internal/topic"
@@ -31,8 +33,8 @@ func checkFilter(filter string) error {
 	return nil
 }
 
-// checkTerms returns the refusal of a subscription that this connection can never have.
-func (c *connection) checkTerms(wanted door.Subscription) error {
+// checkTerms returns the refusal of a subscription that this connection cannot have, however much room there is.
+func (c *connection) checkTerms(wanted door.Subscription, browses bool) error {
 	switch err := checkFilter(wanted.Filter); {
 	case err != nil:
 		return err
@@ -41,7 +43,7 @@ func (c *connection) checkTerms(wanted door.Subscription) error {
 	case topic.IsTemporary(wanted.Filter) && !c.ownsTemporary(wanted.Filter):
 		return door.Refuse(door.BadTopic, "only the connection that named a temporary destination can subscribe to it")
 	}
-	err := c.engine.checkQueueStore(wanted.Filter)
+	err := cmp.Or(c.authorizeSubscribe(wanted.Filter, browses), c.engine.checkQueueStore(wanted.Filter))
 	if err == nil && wanted.NoLocal && isSharedName(wanted.Filter) {
 		return door.Refuse(door.Invalid, "no-local has no meaning on a queue or a shared group")
 	}

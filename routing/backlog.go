@@ -10,6 +10,7 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
+	"pontoon/internal/policy"
 	"pontoon/internal/sorted"
 	"pontoon/internal/topic"
 	"pontoon/routing/internal/timers"
@@ -49,6 +50,12 @@ type backlog struct {
 	inbound      map[door.PacketID]struct{}    // a session's accepted QoS 2 publishes
 	resumable    map[door.PacketID]entry.Place // the waiting items that have a packet id
 	lastPacketID door.PacketID
+
+	// rights are those of its client, by which its subscriptions are judged.
+	rights  *policy.Rights
+	browses bool // it is a browser's
+	// suspended says that its one subscription is revoked, so what it holds waits.
+	suspended bool
 
 	stirred bool // it is in Engine.stirred
 	dropped bool
@@ -223,6 +230,14 @@ func (b *backlog) take(place entry.Place) (item, bool) {
 		b.stopWaiting(&it)
 	}
 	return it, found
+}
+
+// idle returns the item at a place if no consumer has it.
+func (b *backlog) idle(place entry.Place) *item {
+	if a := b.aside.Get(uint64(place)); a != nil && !(*a).reserved {
+		return &(*a).item
+	}
+	return b.waiting.Get(uint64(place))
 }
 
 // takeIdle is take for any item that no consumer has: one that is waiting or delayed.

@@ -8,6 +8,8 @@ import (
 	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
+	"pontoon/internal/policy"
+	"pontoon/routing/internal/timers"
 )
 
 var (
@@ -27,6 +29,14 @@ type connection struct {
 	clientID, token             string
 	protocol, listener, address string
 	sinceMs                     int64
+
+	client *policy.Client
+	rights *policy.Rights
+	pace   *pace // nil unless its policy has a rate
+	paced  *timers.Timer
+	// answerers may send to its temporary destinations. wasAsked says that it has been one for another.
+	answerers map[answerer]bool
+	wasAsked  bool
 
 	stopOnRefusal  bool
 	salvages       bool // it has on_permanent_refusal: dead_letter
@@ -77,6 +87,13 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 		protocol: hello.Protocol, listener: hello.Listener, address: hello.Address, sinceMs: e.nowMs,
 		stopOnRefusal: hello.StopOnRefusal, salvages: hello.DeadLettersRefusals, maxDirectBytes: hello.MaxDirectBytes,
 	}
+	if c.client = hello.Client; c.client == nil {
+		c.client = &policy.Client{ClientID: c.clientID}
+	}
+	c.rights = e.policies.For(c.client)
+	if err := denied(c.rights.Connect(hello.Session != nil && hello.Session.ExpirySeconds > 0)); err != nil {
+		return nil, door.Welcome{}, err
+	}
 	var welcome door.Welcome
 	before := e.written()
 	if hello.Session != nil {
@@ -86,6 +103,7 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 		}
 	}
 	c.account.Admit()
+	c.takePace()
 	c.lane = e.commits.forgetting // it may publish before it has its welcome
 	welcome.Incarnation = e.incarnation
 	if e.connections.Set(c.number, c); c.token != "" {
@@ -194,6 +212,8 @@ func (e *Engine) cutOff(c *connection, cause error) {
 	c.ended = true
 	c.dropsRest = cause != nil && door.CauseOf(cause) != door.ShuttingDown
 	c.resumeReader()
+	c.dropPace()
+	c.forgetAnswerers()
 	e.connections.Delete(c.number)
 	delete(e.tokens, c.token)
 	e.ending = append(e.ending, c)

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -38,6 +39,9 @@ func (c *connection) consume(id door.ConsumerID, wanted *door.Consume) ([]*consu
 	case b.owner() != nil:
 		e.evict(b, c, errSubscriptionTaken)
 	}
+	if b.browses = wanted.Browse; c.claim(b) && b.durable() {
+		e.write().Backlog(b.Backlog)
+	}
 	if shared := e.shared[wanted.Filter]; b.durable() || shared != nil && shared.durable() {
 		// The connection that made it may still be waiting for the same commit.
 		c.caused = e.written()
@@ -54,7 +58,7 @@ func (c *connection) attachConsumer(id door.ConsumerID, b *backlog, wanted *door
 	if s.shared != nil {
 		k = newMemberConsumer(c, id, s, k.windows)
 		if k.exclusive, k.browses = wanted.Exclusive, wanted.Browse; k.browses {
-			k.cursor = newCursor(s.Selector)
+			k.cursor = newCursor(s.sieve())
 			k.cursor.last = s.shared.lastPlace
 		}
 	}
@@ -70,10 +74,10 @@ func (b *backlog) hasTerms(wanted *door.Consume) bool {
 
 func (c *connection) admitConsumer(wanted *door.Consume, existing *backlog) error {
 	e := c.engine
-	if err := c.checkTerms(wanted.Subscription); err != nil {
+	durable := wanted.Durable != nil
+	if err := cmp.Or(c.checkTerms(wanted.Subscription, wanted.Browse), denied(c.rights.Connect(durable)), c.mayOwn(existing)); err != nil {
 		return err
 	}
-	durable := wanted.Durable != nil
 	switch err := e.admitSubscription(len(c.consumers)); {
 	case durable && !e.hasStore():
 		return errNeedsStore("a durable subscription")
@@ -130,17 +134,30 @@ func (e *Engine) evict(b *backlog, asking *connection, cause error) {
 }
 
 // cancel stops a consumer, if there is one, and deletes the durable backlog that unwanted names.
-func (c *connection) cancel(id door.ConsumerID, unwanted *door.Consume) {
+func (c *connection) cancel(id door.ConsumerID, unwanted *door.Consume) error {
 	e := c.engine
 	if k := c.consumers[id]; k != nil {
 		e.cancel(k)
 	}
 	if unwanted == nil || unwanted.Durable == nil {
-		return
+		return nil
 	}
-	if b := e.durables[*unwanted.Durable]; b != nil {
-		e.deleteDurable(b, c, errSubscriptionTaken)
+	b := e.durables[*unwanted.Durable]
+	if b == nil {
+		return nil
 	}
+	err := c.mayOwn(b)
+	for _, s := range b.subscriptions {
+		if b.Owner == "" { // then it is for those who could take it over
+			err = cmp.Or(err, c.authorizeSubscribe(s.Filter, false), denied(c.rights.Connect(true)))
+		}
+	}
+	if err != nil {
+		e.noteRefusal(c, "unsubscribe", unwanted.Filter, err)
+		return err
+	}
+	e.deleteDurable(b, c, errSubscriptionTaken)
+	return nil
 }
 
 func (e *Engine) deleteDurable(b *backlog, asking *connection, cause error) {

@@ -30,7 +30,7 @@ type consumer struct {
 	// passing and passingBytes count its deliveries in the outbox that passed the backlog by.
 	passing, passingBytes int64
 
-	cursor    *cursor // nil unless it browses or has a selector
+	cursor    *cursor // nil unless it browses or has a sieve
 	browses   bool
 	exclusive bool
 	// left says that it gets nothing more, and stays only for the answers to its flights.

@@ -24,7 +24,7 @@ const (
 // cursor is how far a consumer that passes items over has looked through a shared backlog. The
 // only waiting items up to there that it may want are its candidates.
 type cursor struct {
-	selector   *selector.Selector
+	sieve      sieve
 	through    entry.Place
 	candidates []candidate // by place
 	last       entry.Place // where a browser stops
@@ -37,7 +37,7 @@ type candidate struct {
 	wanted bool // else it is still to be tested
 }
 
-func newCursor(s *selector.Selector) *cursor { return &cursor{selector: s, last: math.MaxUint64} }
+func newCursor(s sieve) *cursor { return &cursor{sieve: s, last: math.MaxUint64} }
 
 func (c *cursor) find(place entry.Place) (int, bool) {
 	return slices.BinarySearchFunc(c.candidates, place, func(x candidate, place entry.Place) int { return cmp.Compare(x.place, place) })
@@ -90,7 +90,7 @@ func (e *Engine) nextSelected(k *consumer) *item {
 			if next == nil || next.place > c.last {
 				return nil
 			}
-			c.through, c.candidates = next.place, append(c.candidates, candidate{place: next.place, wanted: c.selector == nil})
+			c.through, c.candidates = next.place, append(c.candidates, candidate{place: next.place, wanted: c.sieve.passesAll()})
 		}
 		first := &c.candidates[0]
 		it := b.waiting.Get(uint64(first.place))
@@ -99,7 +99,7 @@ func (e *Engine) nextSelected(k *consumer) *item {
 				e.search(k)
 				return nil
 			}
-			first.wanted = e.selects(c.selector, it, it.record.Message)
+			first.wanted = e.sifts(c.sieve, it, it.record.Message)
 		}
 		if it != nil && first.wanted {
 			return it
@@ -156,7 +156,7 @@ func (e *Engine) sift(k *consumer, places []entry.Place, messages []*message.Mes
 	c, unwanted := k.cursor, map[entry.Place]bool{}
 	for i, place := range places {
 		it := k.backlog.waiting.Get(uint64(place))
-		if at, found := c.find(place); found && it != nil && e.selects(c.selector, it, messages[i]) {
+		if at, found := c.find(place); found && it != nil && e.sifts(c.sieve, it, messages[i]) {
 			c.candidates[at].wanted = true
 		} else {
 			unwanted[place] = true
@@ -172,6 +172,9 @@ func (e *Engine) sift(k *consumer, places []entry.Place, messages []*message.Mes
 
 // browse shows a browser the next items that waited when it began, and then tells it so.
 func (e *Engine) browse(k *consumer) {
+	if k.isBarred() {
+		return
+	}
 	for it := e.nextFor(k); it != nil; it = e.nextFor(k) {
 		if w := &k.windows.auto; !w.hasRoom() {
 			k.starve(w)

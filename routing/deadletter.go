@@ -7,6 +7,7 @@ import (
 	"pontoon/deadletter"
 	"pontoon/internal/entry"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 	"pontoon/internal/topic"
 	"pontoon/qos"
 	"pontoon/routing/internal/records"
@@ -97,7 +98,7 @@ func (e *Engine) forward(it *item, m *message.Message, l *entry.Letter, to strin
 		}
 		letter := m.Clone()
 		letter.Topic, letter.Properties.Added = to, letterHeaders(l, m)
-		return e.publishAgain(letter)
+		return e.publishAgain(letter, nil)
 	}
 	queue, err := e.shared[to], error(nil)
 	if to == "" || queue == e.deadLetters.queue {
@@ -139,7 +140,7 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 	if l == nil {
 		return errNotALetter
 	} else if l.Subscription == "" {
-		return e.publishAgain(m.Clone())
+		return e.publishAgain(m.Clone(), l.Sender)
 	}
 	if isLastingQueue(l.Queue) && e.shared[l.Queue] == nil && e.admitQueue(l.Queue, 0) == nil {
 		e.createShared(e.newShared(l.Queue)) // it may have been idle while the letter waited
@@ -165,8 +166,9 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 }
 
 // publishAgain publishes a dead letter's message, which is refused unless every subscription that
-// wants it has room, and one at least takes it. It is too old to be the retained value.
-func (e *Engine) publishAgain(m *message.Message) error {
+// wants it has room, and one at least takes it. It is too old to be the retained value. A sender
+// is given if policies are to be asked.
+func (e *Engine) publishAgain(m *message.Message, sender *policy.Client) error {
 	m.ExpiresMs, m.Properties.DelayMs, m.Retain, m.Level = 0, 0, false, max(m.Level, qos.NonPersistent)
-	return e.publish(&origin{clientID: m.Publisher, lane: e.written(), again: true}, m)
+	return e.publish(&origin{clientID: m.Publisher, client: sender, rights: e.policies.For(sender), lane: e.written(), again: true}, m)
 }

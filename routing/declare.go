@@ -12,6 +12,8 @@ import (
 	"pontoon/internal/topic"
 )
 
+var errRedeclared = door.Refuse(door.Removed, "the configuration now declares a durable subscription of this connection with other terms")
+
 // declared is what the configuration says must exist. Whatever deletes one of these only empties it.
 type declared struct {
 	// queues has the topics that each collects from.
@@ -73,6 +75,9 @@ func errorDestinations(config *configs.Config) (names []string) {
 	for _, rule := range config.DeadLetter.Rules {
 		names = append(names, rule.To)
 	}
+	for i := range config.Policies.Messaging {
+		names = append(names, config.Policies.Messaging[i].Apply(configs.Attributes{}).ErrorDestination)
+	}
 	return names
 }
 
@@ -98,6 +103,30 @@ func (e *Engine) declareDurable(name door.DurableName) {
 	if wanted, declared := e.declared.durables[name]; declared && e.durables[name] == nil {
 		e.subscribe(e.newBacklog(name, true), wanted, name.ClientID)
 	}
+}
+
+// redeclare gives a durable subscription the terms that a new configuration has for it. It keeps its
+// messages, and loses its consumer, who asked for other terms.
+func (e *Engine) redeclare(b *backlog) {
+	for _, old := range sortedValues(b.subscriptions) {
+		if wanted := e.declaredInstead(b, old.Subscription); wanted != old.Subscription {
+			e.evict(b, nil, errRedeclared)
+			e.changeTerms(old, wanted)
+		}
+	}
+}
+
+// changeTerms keeps the subscription itself, which its items count against.
+func (e *Engine) changeTerms(s *subscription, wanted door.Subscription) {
+	b := s.backlog
+	if wanted.Filter != s.Filter {
+		e.write().Unsubscribe(entry.Unsubscribe{Backlog: b.ID, Filter: s.Filter})
+		e.removeSubscription(s)
+		s.shared, b.former = nil, map[string]*subscription{wanted.Filter: s}
+	}
+	e.addSubscription(b, wanted, 0)
+	e.judge(s)
+	e.write().Subscribe(s.entry())
 }
 
 // declareSession leaves alone a filter that the client has given options of its own.

@@ -21,7 +21,7 @@ func (e *Engine) resume(k *consumer) {
 
 // dispatch gives a backlog's consumers, in turn, all that they have room for.
 func (e *Engine) dispatch(b *backlog) {
-	if b.halts > 0 || e.draining && b.durable() {
+	if b.halts > 0 || b.suspended || e.draining && b.durable() {
 		return
 	}
 	for idle := 0; idle < b.ready.count && b.waiting.Len() > 0; {
@@ -154,7 +154,8 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 	expired := !resent && message.Expired(e.expiresMs(&f.item), e.nowMs)
 	// A retained message that was only in the journal could not be tested when it was queued.
 	unwanted := f.is(flagFromRetained) && f.notes.via.Selector != nil && !f.notes.via.Selector.Matches(&selector.Subject{Message: event.Message})
-	if !expired && !unwanted && !k.isAuto(f.level) {
+	forbidden := !resent && f.forbids(event.Message.Topic)
+	if !expired && !unwanted && !forbidden && !k.isAuto(f.level) {
 		return true
 	}
 	switch it := k.land(f); {
@@ -163,11 +164,14 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 	case expired:
 		it.attempts, it.packetID = it.attempts-1, 0
 		e.expire(k.backlog, it)
+	case forbidden:
+		it.attempts, it.packetID = it.attempts-1, 0
+		e.withhold(k.backlog, it)
 	default:
 		e.finish(k.backlog, &it)
 	}
 	e.refill(k.windowFor(f.level))
-	return !expired && !unwanted
+	return !expired && !unwanted && !forbidden
 }
 
 // pass sends a Direct delivery that need not wait for anything in the backlog.

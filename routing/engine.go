@@ -22,6 +22,7 @@ import (
 	"pontoon/internal/entry"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 	"pontoon/routing/internal/records"
 	"pontoon/routing/internal/timers"
 	"pontoon/routing/internal/topicmap"
@@ -77,6 +78,8 @@ type Engine struct {
 	// attaching is taken before mu. A session that returns may start a whole window of deliveries, and
 	// a crowd of them in the queue for mu would keep everyone else waiting until the last was in.
 	attaching sync.Mutex
+	// reconfiguring is taken before mu too.
+	reconfiguring sync.Mutex
 
 	mu    sync.Mutex
 	nowMs int64 // read once per lock
@@ -84,6 +87,8 @@ type Engine struct {
 	connections    btree.Map[uint64, *connection]
 	lastConnection uint64
 	tokens         map[string]*connection
+	paces          map[paceKey]*pace
+	policies       *policy.Set
 
 	sessions btree.Map[string, *backlog]
 	durables map[door.DurableName]*backlog
@@ -137,6 +142,8 @@ func Open(options Options) (*Engine, error) {
 		unhurried:   make(chan struct{}, 1),
 		coldReaders: make(chan struct{}, maxColdReaders),
 		tokens:      map[string]*connection{},
+		paces:       map[paceKey]*pace{},
+		policies:    policy.Compile(options.Config),
 		durables:    map[door.DurableName]*backlog{},
 		shared:      map[string]*backlog{},
 		settings:    map[configs.Attributes]*settings{},

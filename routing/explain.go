@@ -8,22 +8,29 @@ import (
 
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 	"pontoon/qos"
 )
 
 // Explain implements manage.Engine.
-func (m manager) Explain(published *message.Message) (manage.Explanation, error) {
+func (m manager) Explain(published *message.Message, sender *policy.Client) (manage.Explanation, error) {
 	x := manage.Explanation{Outcome: "accepted", Attributes: map[string]manage.Attribute{}, Subscriptions: []manage.Fate{}}
-	for _, setting := range m.options.Config.ExplainAttributes(published.Topic) {
-		x.Attributes[setting.Key] = manage.Attribute{Value: setting.Value, Source: setting.Source}
-	}
 	err := m.locked(func() error {
-		from := origin{clientID: published.Publisher}
+		for _, setting := range m.options.Config.ExplainAttributes(published.Topic) {
+			x.Attributes[setting.Key] = manage.Attribute{Value: setting.Value, Source: setting.Source}
+		}
+		from := origin{clientID: published.Publisher, client: sender, rights: m.policies.For(sender)}
+		if p := from.rights.ConnectionPolicy(); p != nil {
+			x.ConnectionPolicy = p.Name
+		}
 		from.session, _ = m.sessions.Get(published.Publisher)
 		published.ID, published.TimestampMs = message.ID{Incarnation: m.incarnation, Serial: m.nextSerial + 1}, m.nowMs
 		d := &draft{thorough: true}
 		refusal := m.planSend(d, &from, published)
 		x.Rule, x.Reason = m.settingsFor(published.Topic).rule(published.Level), d.sends[0].remark()
+		if p := d.sends[0].policy; p != nil {
+			x.Policy = p.Name
+		}
 		if refusal != nil {
 			x.Outcome, x.Reason = "refused", refusal.Error()
 		}
@@ -62,7 +69,7 @@ func (c *copyPlan) describe(refused bool) (fate, reason string) {
 	}
 	switch b := s.backlog; {
 	case c.unwanted:
-		return "not_selected", "its selector or no-local leaves the message out"
+		return "not_selected", "its selector, no-local or a policy leaves the message out"
 	case c.fate == qos.Refuse:
 		return "refuses", reason
 	case refused:

@@ -51,7 +51,7 @@ func (c *connection) leaveShared(s *subscription) {
 func (c *connection) admitFilter(wanted door.Subscription) error {
 	e, b := c.engine, c.session
 	isNew := b.subscriptions[wanted.Filter] == nil
-	err := c.checkTerms(wanted)
+	err := c.checkTerms(wanted, false)
 	switch {
 	case err != nil:
 	case c.needsStore:

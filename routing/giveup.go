@@ -77,7 +77,7 @@ func (e *Engine) stay(b *backlog, it item, reason deadletter.Reason, failure err
 	if event := e.logs.drops.Warn(); event.Enabled() {
 		e.note(it.notes.via.describe(event).Str("reason", string(reason)).Str("cause", failure.Error()), "a failed message stays where it is")
 	}
-	if reason == deadletter.Expired {
+	if reason == deadletter.Expired || reason == deadletter.Refused {
 		e.delay(b, it, e.nowMs+1000+int64(b.aside.Len())/10) // the more there are, the less often each is tried
 	} else {
 		e.keep(b, it, true)

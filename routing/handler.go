@@ -27,6 +27,7 @@ type roundKey struct {
 
 func (e *Engine) loadRules() {
 	d := &e.deadLetters
+	d.rules, d.needTopics = nil, false
 	for _, r := range e.options.Config.DeadLetter.Rules {
 		d.rules = append(d.rules, deadletter.Rule{
 			Match:  deadletter.Match{Reason: deadletter.Reason(r.Match.Reason), Topic: r.Match.Topic, Subscription: r.Match.Subscription},
@@ -42,6 +43,17 @@ func (e *Engine) handleSoon(it item) {
 	e.handleLater(&it, nil)
 }
 
+// handleAllAgain applies new rules to the letters that wait, as a restart would.
+func (e *Engine) handleAllAgain() {
+	if d := &e.deadLetters; d.queue != nil && len(d.rules) > 0 {
+		for it := range d.queue.waiting.From(0) {
+			if it.notes.Letter != nil {
+				e.handleLater(it, nil)
+			}
+		}
+	}
+}
+
 // handleLater queues the chore of applying the rules to a letter, in a round unless it is new.
 func (e *Engine) handleLater(it *item, r *round) {
 	queue, place := e.deadLetters.queue, it.place
@@ -53,6 +65,11 @@ func (e *Engine) handleLater(it *item, r *round) {
 		m := new(message.Message) // no rule looks at it
 		if len(messages) > 0 {
 			m = messages[0]
+		} else if e.deadLetters.needTopics { // the rules have changed meanwhile
+			if again := queue.idle(place); again != nil && queue == e.deadLetters.queue {
+				e.handleLater(again, r)
+			}
+			return
 		}
 		if letter, idle := e.takeIdle(queue, place); idle {
 			e.handle(letter, m, r)

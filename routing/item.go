@@ -83,6 +83,8 @@ func (n *notes) historyBytes() (bytes int64) {
 	}
 	if l := n.Letter; l != nil {
 		bytes += 2*entryBytes + int64(len(l.Detail)+len(l.Subscription)+len(l.Queue))
+		_, sender := clientBytes(l.Sender)
+		bytes += sender
 	}
 	return bytes
 }

@@ -15,10 +15,11 @@ import (
 
 // logs are for lines that a client can cause once per message. Each kind has a rate of its own, so
 // that a flood of one cannot hide another.
-type logs struct{ refusals, misses, levels, letters, drops zerolog.Logger }
+type logs struct{ refusals, misses, levels, letters, drops, revocations, paces zerolog.Logger }
 
 func newLogs(log zerolog.Logger) logs {
-	return logs{logging.Sampled(log), logging.Sampled(log), logging.Sampled(log), logging.Sampled(log), logging.Sampled(log)}
+	sampled := func() zerolog.Logger { return logging.Sampled(log) }
+	return logs{sampled(), sampled(), sampled(), sampled(), sampled(), sampled(), sampled()}
 }
 
 // note is a log line that waits for the lock to be free.
@@ -40,6 +41,9 @@ func (e *Engine) noteRefusal(c *connection, request, name string, refusal error)
 		return
 	}
 	event.Str("request", request).Str("client_id", c.clientID).Str("remote", c.address).Str("topic", name)
+	if c.client.User != "" {
+		event.Str("user", c.client.User)
+	}
 	if blamed, ok := errors.AsType[*blame](refusal); ok {
 		if blamed.subscription.describe(event); blamed.rule != "" {
 			event.Str("rule", blamed.rule)

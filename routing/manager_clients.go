@@ -33,7 +33,7 @@ func (m manager) Clients(page manage.Page) (list manage.List[manage.Client], err
 	add := func(row manage.Client, cursor string) bool {
 		if rows++; len(list.Items) >= page.Limit || rows > maxRowsPerPage {
 			list.Next = cursor
-		} else if mentions(page.Search, row.ID, row.ClientID, row.Address) {
+		} else if mentions(page.Search, row.ID, row.ClientID, row.User, row.Address) {
 			list.Items = append(list.Items, row)
 		}
 		return list.Next == ""
@@ -55,7 +55,10 @@ func (c *connection) id() string { return connectionPrefix + strconv.FormatUint(
 func (c *connection) row() manage.Client {
 	row := manage.Client{
 		ID: c.id(), ClientID: c.clientID, Connected: true, Protocol: c.protocol, Listener: c.listener, Address: c.address,
-		Since: time.UnixMilli(c.sinceMs).UTC(), Subscriptions: len(c.consumers),
+		Since: time.UnixMilli(c.sinceMs).UTC(), Subscriptions: len(c.consumers), User: c.client.User,
+	}
+	if p := c.rights.ConnectionPolicy(); p != nil {
+		row.Policy = p.Name
 	}
 	if b := c.session; b != nil {
 		row.Durable, row.Subscriptions = b.ExpirySeconds > 0, len(b.subscriptions)
@@ -71,7 +74,7 @@ func (c *connection) row() manage.Client {
 func (b *backlog) absentRow() manage.Client {
 	return manage.Client{
 		ID: label.Session.ID(b.Name.ClientID), ClientID: b.Name.ClientID, Protocol: "MQTT", Since: time.UnixMilli(b.DetachedAtMs).UTC(),
-		Durable: true, Subscriptions: len(b.subscriptions), Buffered: b.messages,
+		User: b.Owner, Durable: true, Subscriptions: len(b.subscriptions), Buffered: b.messages,
 	}
 }
 

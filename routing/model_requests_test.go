@@ -205,7 +205,7 @@ func (l *lockstep) publishRequest(client int) lockstepRequest {
 }
 
 func (l *lockstep) explain(m *message.Message) {
-	x, err := l.admin().Explain(m)
+	x, err := l.admin().Explain(m, nil)
 	if err != nil {
 		l.Fatalf("explain: %v", err)
 	}

@@ -115,7 +115,9 @@ func (c *connection) take(events []door.Event, batchBytes int64) ([]door.Event, 
 		weight := out.weightBytes()
 		if c.leave(out, weight) {
 			events = append(events, out.Event)
-			left -= weight
+			if left -= weight; c.rights != nil {
+				c.noteRequest(out.Message)
+			}
 		}
 		list.pop()
 	}

@@ -6,6 +6,7 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 	"pontoon/internal/selector"
 	"pontoon/internal/topic"
 	"pontoon/qos"
@@ -41,6 +42,9 @@ type sendPlan struct {
 	record  *records.Record
 	// letter is set for a message that goes only to the dead-letter queue.
 	letter *deadletter.Letter
+	// denied is the sender of such a message, if that is because a policy refuses it.
+	denied *policy.Client
+	policy *policy.Entry // that decides for the sender
 
 	first, end  int // of its copies
 	subscribers int
@@ -86,8 +90,8 @@ func (e *Engine) planSend(d *draft, from *origin, m *message.Message) error {
 	d.sends = append(d.sends, sendPlan{message: m, first: len(d.copies)})
 	p := &d.sends[len(d.sends)-1]
 	err := e.planDelivery(d, from, p)
-	if err != nil && from.salvages && door.CauseOf(err) == door.BadTopic && !p.strict() && e.planLetter(d, p, deadletter.Refused, err.Error()) == nil {
-		m.Retain, err = false, nil
+	if err != nil && from.salvages {
+		err = e.planSalvage(d, from, p, err)
 	}
 	if p.end = len(d.copies); p.stored && d.several {
 		d.storeBytes += int64(m.Size())
@@ -95,11 +99,25 @@ func (e *Engine) planSend(d *draft, from *origin, m *message.Message) error {
 	return err
 }
 
+// planSalvage makes a dead letter of a message that would be refused on every try, or returns the refusal.
+func (e *Engine) planSalvage(d *draft, from *origin, p *sendPlan, refusal error) error {
+	cause := door.CauseOf(refusal)
+	if cause != door.BadTopic && cause != door.NotAuthorized || p.strict() || e.planLetter(d, p, deadletter.Refused, refusal.Error()) != nil {
+		return refusal
+	}
+	if p.message.Retain = false; cause == door.NotAuthorized {
+		p.denied = from.client
+	}
+	return nil
+}
+
 func (p *sendPlan) strict() bool { return p.route != nil && p.route.settings.StrictOrder }
 
 func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	m := p.message
 	if p.route, err = e.route(m.Topic); err != nil {
+		return err
+	} else if p.policy, err = e.authorizeSend(from, m); err != nil {
 		return err
 	} else if err = e.checkQueueStore(m.Topic); err != nil {
 		return err

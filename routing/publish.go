@@ -5,6 +5,7 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 	"pontoon/qos"
 	"pontoon/routing/internal/records"
 )
@@ -17,6 +18,9 @@ type origin struct {
 	conn     *connection // nil if the gateway publishes for it
 	session  *backlog
 	clientID string
+	// client and rights are nil for a message that needs no authority.
+	client *policy.Client
+	rights *policy.Rights
 	// lane is the barrier of the sender's earlier Guaranteed publishes, which this one follows.
 	lane journal.Position
 	// once is the packet id of a QoS 2 publish, which its session holds from then on.
@@ -42,7 +46,7 @@ func (o *origin) owns(b *backlog) bool {
 }
 
 func (c *connection) origin() origin {
-	return origin{conn: c, session: c.session, clientID: c.clientID, lane: c.lane, salvages: c.salvages}
+	return origin{conn: c, session: c.session, clientID: c.clientID, client: c.client, rights: c.rights, lane: c.lane, salvages: c.salvages}
 }
 
 // publish serves OpPublish and OpPublishOnce. An error ends the connection, unless it is errWaiting.
@@ -227,7 +231,7 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 // fileSend makes a dead letter of a publish, for one subscription or for the lack of any.
 func (e *Engine) fileSend(p *sendPlan, s *subscription, why deadletter.Letter, level uint8, notBeforeMs int64) {
 	l := e.newLetter(s, why.Reason, why.Detail)
-	l.QoS, l.NotBeforeMs = level, notBeforeMs
+	l.QoS, l.NotBeforeMs, l.Sender = level, notBeforeMs, p.denied
 	e.noteLetter(l, s, p.record, e.deadLetters.queue.Name.Filter)
 	e.file(e.deadLetters.queue, p.record, l, 0)
 }

@@ -7,19 +7,8 @@ import (
 	"pontoon/internal/topic"
 )
 
-// openQueue gives a queue what the configuration says: its topics, and its end when it is idle.
 func (e *Engine) openQueue(b *backlog) {
-	name, main := b.Name.Filter, b.sharing.main
-	filters, declared := e.declared.queues[name]
-	for _, filter := range filters {
-		collector := e.newSubscription(b, door.Subscription{Filter: filter, QoS: 2})
-		collector.notes = main.notes
-		e.fileSubscription(collector)
-		b.sharing.collectors = append(b.sharing.collectors, collector)
-	}
-	if !declared {
-		e.usage.queues++
-	}
+	name := b.Name.Filter
 	if name == e.deadLetterName() {
 		e.deadLetters.queue, b.sharing.letters = b, map[string]int{}
 	}
@@ -30,23 +19,47 @@ func (e *Engine) openQueue(b *backlog) {
 		}
 		b.sharing.owner.temporaries[name] = b
 	}
-	if main.settings.IdleExpiry > 0 && len(filters) == 0 && !e.declared.errorQueues[name] {
-		e.endWhenIdle(b)
+	e.configureQueue(b)
+}
+
+// configureQueue gives a queue what the configuration says: its topics, and its end when it is idle.
+func (e *Engine) configureQueue(b *backlog) {
+	filters, declared := e.declared.queues[b.Name.Filter]
+	for _, filter := range filters {
+		collector := e.newSubscription(b, door.Subscription{Filter: filter, QoS: 2})
+		collector.notes = b.sharing.main.notes
+		e.fileSubscription(collector)
+		b.sharing.collectors = append(b.sharing.collectors, collector)
+	}
+	if b.sharing.declared = declared; !declared {
+		e.usage.queues++
+	}
+	e.watchIdleness(b)
+}
+
+func (e *Engine) unconfigureQueue(b *backlog) {
+	for _, collector := range b.sharing.collectors {
+		e.unfileSubscription(collector)
+	}
+	if b.sharing.collectors = nil; !b.sharing.declared {
+		e.usage.queues--
 	}
 }
 
 func (e *Engine) closeQueue(b *backlog) {
-	for _, collector := range b.sharing.collectors {
-		e.unfileSubscription(collector)
-	}
-	if _, declared := e.declared.queues[b.Name.Filter]; !declared {
-		e.usage.queues--
-	}
+	e.unconfigureQueue(b)
 	if owner := b.sharing.owner; owner != nil {
 		delete(owner.temporaries, b.Name.Filter)
 	}
 	if b == e.deadLetters.queue {
 		e.deadLetters.queue = nil
+	}
+}
+
+func (e *Engine) watchIdleness(b *backlog) {
+	e.timers.Stop(b.end)
+	if b.sharing.main.settings.IdleExpiry > 0 && len(b.sharing.collectors) == 0 && !e.declared.errorQueues[b.Name.Filter] {
+		e.endWhenIdle(b)
 	}
 }
 

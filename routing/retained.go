@@ -133,12 +133,15 @@ func (e *Engine) countRetained(v *retainedValue, sign int64) {
 // enqueueRetained gives a new subscription the retained messages that match. They enter the
 // backlog at once, as references, so they precede every later value and the window paces them.
 func (e *Engine) enqueueRetained(s *subscription, clientID string) {
+	if s.revoked {
+		return
+	}
 	b, values := s.backlog, slices.Collect(e.retained.Match(s.Filter))
 	if len(values) > maxRetainedByName {
 		slices.SortStableFunc(values, func(a, b *retainedValue) int { return cmp.Compare(a.record.At, b.record.At) })
 	}
 	for _, v := range values {
-		if message.Expired(v.record.ExpiresMs, e.nowMs) || s.NoLocal && v.publisher != "" && v.publisher == clientID {
+		if message.Expired(v.record.ExpiresMs, e.nowMs) || s.NoLocal && v.publisher != "" && v.publisher == clientID || !s.screen.Receives(v.topic) {
 			continue
 		}
 		it := item{record: v.record, notes: s.notes, qos: v.level.Delivery(s.subscriber()), flags: flagRetain | flagFromRetained}

@@ -134,7 +134,9 @@ func (e *Engine) buildRoute(name string) *route {
 	e.routes.built++
 	e.filters.Match(name, func(s *subscription) {
 		b := s.backlog
-		if b.routeStamp != e.routes.built {
+		if s.revoked {
+			return
+		} else if b.routeStamp != e.routes.built {
 			b.routeStamp, b.routeIndex = e.routes.built, len(r.targets)
 			r.targets = append(r.targets, e.newTarget(r, b))
 		}

@@ -15,7 +15,7 @@ func (e *Engine) openSession(c *connection, wanted *door.Session) (door.Welcome,
 	e.timers.Run(e.nowMs) // a session that is past its time must not be resumed
 	expirySeconds := e.grantExpiry(wanted.ExpirySeconds)
 	c.needsStore = wanted.ExpirySeconds > 0 && wanted.ExpiryIsFixed && !e.hasStore()
-	if err := e.admitHello(c.clientID, wanted, expirySeconds > 0); err != nil {
+	if err := c.admitHello(wanted, expirySeconds > 0); err != nil {
 		e.noteRefusal(c, "connect", "", err)
 		return door.Welcome{}, err
 	}
@@ -37,14 +37,14 @@ func (e *Engine) openSession(c *connection, wanted *door.Session) (door.Welcome,
 	}
 	e.timers.Stop(b.end)
 	b.ExpirySeconds, b.DetachedAtMs = expirySeconds, 0
-	if b.durable() {
+	if c.claim(b); b.durable() {
 		e.write().Backlog(b.Backlog)
 	}
 	c.session = b
 	(&consumer{conn: c, backlog: b, windows: c.newWindows(wanted.Window, 0)}).attach()
 	e.clearWill(c.clientID) // MQTT-3.1.3-9: a return within the delay cancels the will
 	if wanted.Will != nil {
-		e.setWill(c.clientID, wanted.Will)
+		c.setWill(wanted.Will)
 	}
 	return door.Welcome{SessionPresent: present, ExpirySeconds: expirySeconds}, nil
 }
@@ -53,15 +53,18 @@ func (e *Engine) openSession(c *connection, wanted *door.Session) (door.Welcome,
 // which are those that it has yet to acknowledge, and then those of its queues and groups.
 func (c *connection) resumeSession() {
 	c.engine.resume(c.session.owner())
-	var members []*subscription
+	for _, s := range c.membersWithoutConsumer() {
+		c.engine.resume(c.consumeShared(s))
+	}
+}
+
+func (c *connection) membersWithoutConsumer() (members []*subscription) {
 	for _, s := range c.session.subscriptions {
-		if s.shared != nil {
+		if s.shared != nil && c.members[s] == nil {
 			members = append(members, s)
 		}
 	}
-	for _, s := range sortedByID(members) {
-		c.engine.resume(c.consumeShared(s))
-	}
+	return sortedByID(members)
 }
 
 func (e *Engine) grantExpiry(seconds uint32) uint32 {
@@ -74,14 +77,15 @@ func (e *Engine) grantExpiry(seconds uint32) uint32 {
 
 // admitHello lets a client in however full the gateway is, so that it can drain it, unless that would
 // leave a new session behind.
-func (e *Engine) admitHello(clientID string, wanted *door.Session, durable bool) error {
+func (c *connection) admitHello(wanted *door.Session, durable bool) error {
+	e := c.engine
 	if wanted.Will != nil {
-		if err := e.admitWill(wanted.Will.Message); err != nil {
+		if err := c.admitWill(wanted.Will.Message); err != nil {
 			return err
 		}
 	}
-	if _, known := e.sessions.Get(clientID); known {
-		return nil
+	if b, known := e.sessions.Get(c.clientID); known {
+		return c.mayOwn(b)
 	}
 	if err := e.admitSession(); err != nil {
 		return err
@@ -89,7 +93,7 @@ func (e *Engine) admitHello(clientID string, wanted *door.Session, durable bool)
 	if durable {
 		return e.admitState(true)
 	}
-	return e.admitDrainer(backlogMemoryBytes+int64(len(clientID)), wanted.Will != nil && e.hasStore())
+	return e.admitDrainer(backlogMemoryBytes+int64(len(c.clientID)), wanted.Will != nil && e.hasStore())
 }
 
 func (e *Engine) admitSession() error {

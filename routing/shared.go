@@ -9,7 +9,6 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/label"
-	"pontoon/internal/selector"
 	"pontoon/internal/topic"
 )
 
@@ -33,14 +32,15 @@ type sharing struct {
 	owner   *connection    // of a temporary queue
 	letters map[string]int // by source, in the dead-letter queue alone
 
+	declared bool // it is a queue that the configuration names
 	usedAtMs int64
 }
 
 // wants is what the members of a group ask for, taken together.
 type wants struct {
-	qos       uint8
-	promotes  bool
-	selectors []*selector.Selector // each text once, and nil for a member that takes everything
+	qos      uint8
+	promotes bool
+	sieves   []sieve // only one if a member takes everything
 }
 
 func (s *sharing) wanted() *wants {
@@ -50,14 +50,17 @@ func (s *sharing) wanted() *wants {
 	s.wants = new(wants)
 	seen := map[string]bool{}
 	for member := range s.members {
+		if member.revoked {
+			continue
+		}
 		s.wants.qos = max(s.wants.qos, member.QoS)
 		s.wants.promotes = s.wants.promotes || member.QoS > 0 && !member.backlog.Session
 		if text := member.Selector.String(); !seen[text] {
-			seen[text], s.wants.selectors = true, append(s.wants.selectors, member.Selector)
+			seen[text], s.wants.sieves = member.screen == nil, append(s.wants.sieves, member.sieve())
 		}
 	}
 	if seen[""] {
-		s.wants.selectors = []*selector.Selector{nil}
+		s.wants.sieves = []sieve{{}}
 	}
 	return s.wants
 }
@@ -78,7 +81,14 @@ func (s *sharing) remove(k *consumer) {
 	s.exclusives, s.selective = slices.DeleteFunc(s.exclusives, isIt), slices.DeleteFunc(s.selective, isIt)
 }
 
-func (s *sharing) shutsOut(k *consumer) bool { return len(s.exclusives) > 0 && s.exclusives[0] != k }
+func (s *sharing) shutsOut(k *consumer) bool {
+	for _, first := range s.exclusives {
+		if !first.isBarred() {
+			return first != k
+		}
+	}
+	return k.isBarred()
+}
 
 func (s *sharing) reconsider(place entry.Place) {
 	for _, k := range s.selective {
@@ -134,7 +144,10 @@ func (e *Engine) closeShared(b *backlog) {
 func (e *Engine) join(s *subscription) {
 	b := e.shared[s.Filter]
 	if b == nil {
-		b = e.newShared(s.Filter)
+		if b = e.newShared(s.Filter); b.isGroup() {
+			b.Client, b.Owner, b.rights = s.backlog.Client, s.backlog.Owner, s.backlog.rights
+			e.judgeAll(b)
+		}
 		e.createShared(b)
 	}
 	if b.isGroup() && s.backlog.durable() && !b.durable() {
@@ -168,8 +181,8 @@ func (e *Engine) endGroup(b *backlog) {
 // newMemberConsumer returns the consumer of a member whose client is connected.
 func newMemberConsumer(c *connection, id door.ConsumerID, member *subscription, w *windows) *consumer {
 	k := &consumer{id: id, conn: c, backlog: member.shared, member: member, windows: w}
-	if member.Selector != nil {
-		k.cursor = newCursor(member.Selector)
+	if wanted := member.sieve(); !wanted.passesAll() {
+		k.cursor = newCursor(wanted)
 	}
 	return k
 }

@@ -28,6 +28,8 @@ func (c *connection) Submit(batch []door.Request) (rest []door.Request, pause <-
 		if refused == nil {
 			if e.copiesMade >= maxCopiesPerLock {
 				return batch[i:], c.pause()
+			} else if c.pace != nil && r.Message != nil && c.isTooFast(r.Message) {
+				return batch[i:], c.untilResumed()
 			}
 			if refusal = c.enter(r); refusal != nil {
 				refused = r
@@ -106,7 +108,7 @@ func (c *connection) serve(r *door.Request, sinceMs int64) (err error) {
 	case door.OpConsume:
 		joined, err = c.consume(r.Consumer, r.Consume)
 	case door.OpCancel:
-		c.cancel(r.Consumer, r.Consume)
+		err = c.cancel(r.Consumer, r.Consume)
 	case door.OpDetach:
 		e.end(c, *r.Parting, r.Receipt)
 		return nil
@@ -153,12 +155,16 @@ func (c *connection) pause() <-chan struct{} {
 	case c.caused > commits.committed && commits.uncommittedBytes() > maxUncommittedBytes:
 		return commits.nextDone()
 	case c.replyBytes > c.replyLimitBytes() || c.stall != nil && c.stall.bytes > c.stallLimitBytes():
-		if c.resume == nil {
-			c.resume = make(chan struct{})
-		}
-		return c.resume
+		return c.untilResumed()
 	}
 	return nil
+}
+
+func (c *connection) untilResumed() <-chan struct{} {
+	if c.resume == nil {
+		c.resume = make(chan struct{})
+	}
+	return c.resume
 }
 
 // WaitsForClients implements door.Attachment.

@@ -9,6 +9,7 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/label"
+	"pontoon/internal/policy"
 	"pontoon/internal/selector"
 	"pontoon/qos"
 	"pontoon/routing/internal/trie"
@@ -26,6 +27,10 @@ type subscription struct {
 	filed  *trie.Entry[*subscription] // nil for a member
 	shared *backlog                   // that it is a member of
 	gap    gap
+
+	policy  string // that allows it
+	screen  *policy.Rights
+	revoked bool
 	// held is what its limits count: all its items but those from retained topics. leaving is the
 	// part that needs no acknowledgement, and is on its way out.
 	held, leaving load
@@ -76,14 +81,16 @@ func (s *subscription) subscriber() qos.Subscriber {
 }
 
 // selective reports whether the subscription may not want a message that its filter matches.
-func (s *subscription) selective() bool { return s.NoLocal || s.Selector != nil || s.backlog.isGroup() }
+func (s *subscription) selective() bool {
+	return s.NoLocal || !s.sieve().passesAll() || s.backlog.isGroup()
+}
 
 // selects reports whether the subscription wants a message. A group does if any member does.
 func (s *subscription) selects(subject *selector.Subject) bool {
 	if !s.backlog.isGroup() {
-		return s.Selector.Matches(subject)
+		return s.sieve().passes(subject)
 	}
-	return slices.ContainsFunc(s.backlog.sharing.wanted().selectors, func(wanted *selector.Selector) bool { return wanted.Matches(subject) })
+	return slices.ContainsFunc(s.backlog.sharing.wanted().sieves, func(wanted sieve) bool { return wanted.passes(subject) })
 }
 
 // describe adds to a log line what an operator needs to find the subscription.
@@ -148,6 +155,9 @@ func (e *Engine) addSubscription(b *backlog, wanted door.Subscription, slot entr
 		b.subscriptions = map[string]*subscription{}
 	}
 	b.subscriptions[s.Filter] = s
+	if b.rights != nil || s.revoked || s.screen != nil {
+		e.judge(s)
+	}
 	if isSharedName(s.Filter) {
 		e.countSubscription(s, +1)
 		e.join(s)

@@ -58,6 +58,11 @@ func (c *connection) stageSend(t *transaction, m *message.Message) error {
 	e, limits := c.engine, &c.engine.options.Config.Limits
 	size := int64(m.Size())
 	_, err := e.route(m.Topic)
+	if from := c.origin(); err == nil {
+		expiresMs := m.ExpiresMs // max_ttl counts from the commit
+		_, err = e.authorizeSend(&from, m)
+		m.ExpiresMs = expiresMs
+	}
 	switch {
 	case err != nil:
 	case len(t.sends) >= limits.MaxTransactionMessages:

@@ -11,6 +11,7 @@ const (
 	subscriptionMemoryBytes = 768
 	selectorMemoryFactor    = 32 // for each byte of its text
 	backlogMemoryBytes      = 512
+	clientMemoryBytes       = 320 // with its rights
 	retainedMemoryBytes     = 192
 )
 
@@ -54,8 +55,10 @@ func (e *Engine) countLate(bytes int64) {
 
 func (e *Engine) countBacklog(b *backlog, sign int64) {
 	names := int64(len(b.Name.ClientID) + len(b.Name.User) + len(b.Name.Name) + len(b.Name.Filter))
-	e.countLate(sign * (backlogMemoryBytes + names))
-	e.countState(b, sign*(backlogMemoryBytes+names), sign*(entryBytes+names))
+	memory, stored := clientBytes(b.Client)
+	memory, stored = memory+backlogMemoryBytes+names, stored+entryBytes+names
+	e.countLate(sign * memory)
+	e.countState(b, sign*memory, sign*stored)
 }
 
 func (e *Engine) countSubscription(s *subscription, sign int64) {

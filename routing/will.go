@@ -6,6 +6,7 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 	"pontoon/routing/internal/timers"
 )
 
@@ -17,8 +18,11 @@ type will struct {
 }
 
 // admitWill refuses at CONNECT, while the client can be told, a will that could not be published.
-func (e *Engine) admitWill(m *message.Message) error {
-	switch err := cmp.Or(e.checkLevel(m.Level), checkTopic(m.Topic), e.admitDrainer(int64(m.Size()), false)); {
+func (c *connection) admitWill(m *message.Message) error {
+	e, from := c.engine, c.origin()
+	_, denial := e.authorizeSend(&from, m)
+	m.ExpiresMs = 0 // its life begins when it is published
+	switch err := cmp.Or(e.checkLevel(m.Level), checkTopic(m.Topic), denial, e.admitDrainer(int64(m.Size()), false)); {
 	case err != nil:
 		return err
 	case isLastingQueue(m.Topic) && e.shared[m.Topic] == nil:
@@ -30,8 +34,8 @@ func (e *Engine) admitWill(m *message.Message) error {
 	return err
 }
 
-func (e *Engine) setWill(clientID string, wanted *door.Will) {
-	w := &will{Will: entry.Will{ClientID: clientID, Will: *wanted}}
+func (c *connection) setWill(wanted *door.Will) {
+	e, w := c.engine, &will{Will: entry.Will{ClientID: c.clientID, Will: *wanted, Client: c.client}}
 	e.addWill(w)
 	if e.hasStore() {
 		e.write().Will(w.Will)
@@ -44,7 +48,8 @@ func (e *Engine) addWill(w *will) {
 }
 
 func (e *Engine) countWill(w *will, sign int64) {
-	size := sign * int64(2*entryBytes+2*len(w.ClientID)+w.Message.Size())
+	_, client := clientBytes(w.Client)
+	size := sign * (int64(2*entryBytes+2*len(w.ClientID)+w.Message.Size()) + client)
 	e.countLate(size)
 	e.usage.stateBytes += size
 	e.usage.indexBytes += size
@@ -71,6 +76,7 @@ func (e *Engine) armWill(clientID string, sinceMs int64) {
 	if !found {
 		return
 	}
+	e.timers.Stop(w.timer)
 	if dueMs := sinceMs + 1000*int64(w.DelaySeconds); dueMs > e.nowMs {
 		w.timer = e.timers.At(dueMs, func() { e.publishWill(clientID) })
 	} else {
@@ -93,7 +99,9 @@ func (e *Engine) publishWill(clientID string) {
 	}
 	// The barrier puts it after the client's last publishes, and keeps a crash from repeating it.
 	session, _ := e.sessions.Get(clientID)
-	if err := e.publish(&origin{session: session, lane: e.written(), will: true}, w.Message); err != nil {
+	client := cmp.Or(w.Client, &policy.Client{ClientID: clientID})
+	from := &origin{session: session, client: client, rights: e.policies.For(client), lane: e.written(), will: true}
+	if err := e.publish(from, w.Message); err != nil {
 		e.note(e.logs.drops.Warn().Str("client_id", clientID).Str("topic", w.Message.Topic).Str("reason", err.Error()), "dropped a will")
 	}
 }

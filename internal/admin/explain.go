@@ -41,7 +41,7 @@ func explain(c *call) (any, error) {
 	if err = cmp.Or(err, topic.CheckName(name)); err != nil {
 		return refused(err), nil
 	}
-	explanation, err := c.engine.Explain(p.message(name, level))
+	explanation, err := c.engine.Explain(p.message(name, level), nil)
 	if errors.Is(err, manage.ErrInvalid) {
 		return refused(err), nil
 	}

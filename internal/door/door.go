@@ -5,6 +5,7 @@ package door
 import (
 	"pontoon/internal/budget"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 )
 
 // Engine admits connections.
@@ -28,8 +29,8 @@ const MaxBatchBytes = 256 << 10
 // Attachment is one generation of a client. Once it has ended, by its own OpDetach or by a
 // takeover, its requests are ignored, so a late ACK or close cannot harm its successor.
 type Attachment interface {
-	// Submit carries out requests in order, without waiting for the disk. It takes at least one, and
-	// returns the rest. If pause is not nil, the caller must wait until it is closed and then call
+	// Submit carries out requests in order, without waiting for the disk. It returns those that it has not
+	// taken. If pause is not nil, the caller must wait until it is closed and then call
 	// again, with the rest or with nothing.
 	Submit([]Request) (rest []Request, pause <-chan struct{})
 	// WaitsForClients reports whether a pause lasts until some client reads or acknowledges, which may
@@ -51,6 +52,8 @@ type Watcher interface {
 // Hello describes a connection.
 type Hello struct {
 	ClientID string
+	// Client is whom policies are applied to. Nil is an anonymous one with only the client id.
+	Client *policy.Client
 	// Protocol, such as "MQTT 3.1.1", Listener and Address are shown to operators.
 	Protocol, Listener, Address string
 	// Token is in the name of each of the connection's temporary destinations, and nobody else's.

@@ -31,6 +31,11 @@ const (
 	TakenOver
 	// TimedOut is a client that has been silent for too long.
 	TimedOut
+	// BadLogin is a user name, password, token or certificate that proves nothing.
+	BadLogin
+	// NotAuthorized is what no policy allows, what belongs to another user, or a login that is missing
+	// or has ceased to hold.
+	NotAuthorized
 )
 
 // Refusal is the gateway's no, with words for the client.

@@ -10,6 +10,7 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 	"pontoon/qos"
 )
 
@@ -98,6 +99,8 @@ type Letter struct {
 	// QoS and NotBeforeMs are those of the item that a replay makes.
 	QoS         uint8
 	NotBeforeMs int64
+	// Sender is set if a policy refused the message, and must allow it before it is published.
+	Sender *policy.Client
 }
 
 // Progress says how far an item's delivery has come.
@@ -124,6 +127,9 @@ type Backlog struct {
 	Owner         string           // the user who made it; empty for an anonymous one
 	ExpirySeconds uint32
 	DetachedAtMs  int64 // zero while a session is connected
+	// Client is whose rights apply while nobody is connected: its last client's, or a group's creator's.
+	// It is nil if there is none to go by.
+	Client *policy.Client
 }
 
 // Drop deletes a backlog with all that it holds.
@@ -164,6 +170,8 @@ type Unretain struct{ Topic string }
 type Will struct {
 	ClientID string
 	door.Will
+	// Client is nil for an anonymous one, of which no more is known.
+	Client *policy.Client
 }
 
 // Unwill clears a client's will.

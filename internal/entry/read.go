@@ -2,12 +2,14 @@ package entry
 
 import (
 	"fmt"
+	"net/netip"
 
 	"pontoon/deadletter"
 	"pontoon/internal/door"
 	"pontoon/internal/fields"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 	"pontoon/internal/selector"
 	"pontoon/qos"
 )
@@ -89,6 +91,7 @@ func (r *reader) entry(k kind) (entry any, err error) {
 	case kindWill:
 		e := Will{Will: door.Will{DelaySeconds: uint32(r.Uint()), LifetimeMs: int64(r.Uint())}, ClientID: r.Text()}
 		e.Message, err = message.ParseStored(r.Bytes())
+		e.Client = r.client()
 		entry = e
 	case kindUnwill:
 		entry = Unwill{r.Text()}
@@ -153,6 +156,7 @@ func (r *reader) history() *History {
 				TimeMs: int64(r.Uint()), Attempts: int(r.Uint()),
 				Reason: deadletter.Reason(r.Text()), Detail: r.Text(), Subscription: r.Text(), Queue: r.Text(),
 			},
+			Sender: r.client(),
 		}
 	}
 	return h
@@ -163,8 +167,23 @@ func (r *reader) backlog() Backlog {
 	r.Flags(&e.Session, &e.Shared)
 	e.ExpirySeconds, e.DetachedAtMs = uint32(r.Uint()), int64(r.Uint())
 	e.Name = door.DurableName{ClientID: r.Text(), User: r.Text(), Name: r.Text(), Filter: r.Text()}
-	e.Owner = r.Text()
+	e.Owner, e.Client = r.Text(), r.client()
 	return e
+}
+
+func (r *reader) client() *policy.Client {
+	if !r.more() {
+		return nil
+	}
+	c := new(policy.Client)
+	r.Flags(&c.Certified)
+	c.User, c.CommonName, c.ClientID = r.Text(), r.Text(), r.Text()
+	c.Address, _ = netip.AddrFromSlice(r.Bytes()) // an empty one is none
+	c.Protocol, c.Listener = r.Text(), r.Text()
+	for range r.Count() {
+		c.Groups = append(c.Groups, r.Text())
+	}
+	return c
 }
 
 func (r *reader) subscribe() (e Subscribe, err error) {

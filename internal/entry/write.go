@@ -7,6 +7,7 @@ import (
 	"pontoon/internal/fields"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 )
 
 // Writer gathers the entries of one commit. Its methods each append the entry of their name.
@@ -130,7 +131,19 @@ func (w *Writer) history(h *History) {
 	if l := h.Letter; l != nil {
 		w.uints(uint64(l.Serial), uint64(l.QoS), uint64(l.NotBeforeMs), uint64(l.TimeMs), uint64(l.Attempts))
 		w.texts(string(l.Reason), l.Detail, l.Subscription, l.Queue)
+		w.client(l.Sender)
 	}
+}
+
+// client ends an entry, which is left shorter if there is none.
+func (w *Writer) client(c *policy.Client) {
+	if c == nil {
+		return
+	}
+	w.uints(fields.Flags(c.Certified))
+	w.texts(c.User, c.CommonName, c.ClientID, string(c.Address.AsSlice()), c.Protocol, c.Listener)
+	w.uints(uint64(len(c.Groups)))
+	w.texts(c.Groups...)
 }
 
 func (w *Writer) Progress(e Progress) {
@@ -149,6 +162,7 @@ func (w *Writer) Backlog(e Backlog) {
 	w.open(kindBacklog)
 	w.uints(uint64(e.ID), fields.Flags(e.Session, e.Shared), uint64(e.ExpirySeconds), uint64(e.DetachedAtMs))
 	w.texts(e.Name.ClientID, e.Name.User, e.Name.Name, e.Name.Filter, e.Owner)
+	w.client(e.Client)
 	w.close()
 }
 
@@ -198,6 +212,7 @@ func (w *Writer) Will(e Will) {
 	w.uints(uint64(e.DelaySeconds), uint64(e.LifetimeMs))
 	w.texts(e.ClientID)
 	w.Data = fields.AppendText(w.Data, e.Message.AppendStored(nil))
+	w.client(e.Client)
 	w.close()
 }
 

@@ -42,12 +42,18 @@ type Subscription struct {
 	MaxMessagesBehavior string `json:"max_messages_behavior"`
 	// Policy is the messaging policy that allowed it, and is empty where none is configured.
 	Policy string `json:"policy"`
+	// User is who owns it, or created a group. Revoked says that policies no longer allow it, so it takes nothing.
+	User    string `json:"user"`
+	Revoked bool   `json:"revoked"`
 }
 
 // Client is a connection, or an MQTT session that has none.
 type Client struct {
-	ID        string `json:"id"`
-	ClientID  string `json:"client_id"`
+	ID       string `json:"id"`
+	ClientID string `json:"client_id"`
+	// User is empty for an anonymous client, and Policy is the connection policy that admits it.
+	User      string `json:"user"`
+	Policy    string `json:"policy"`
 	Connected bool   `json:"connected"`
 	Protocol  string `json:"protocol"`
 	Listener  string `json:"listener"`
@@ -101,6 +107,9 @@ type Explanation struct {
 	Outcome string `json:"outcome"` // "accepted" or "refused"
 	// Reason is the refusal, or what becomes of an accepted message that no subscription gets.
 	Reason string `json:"reason,omitempty"`
+	// ConnectionPolicy and Policy name the entries that decide for the sender, where there are any.
+	ConnectionPolicy string `json:"connection_policy,omitempty"`
+	Policy           string `json:"policy,omitempty"`
 	// Rule is the one in force for this message, such as "pmsgdlv: alldur".
 	Rule          string               `json:"rule"`
 	Attributes    map[string]Attribute `json:"attributes"`

@@ -8,6 +8,7 @@ import (
 
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 )
 
 // The errors that are the caller's to mend. Each is wrapped with what it is about. Any other error
@@ -52,9 +53,9 @@ type Engine interface {
 	// PurgeDeadLetters drops the selected dead letters that are not in flight.
 	PurgeDeadLetters(context.Context, Selection) (int, error)
 
-	// Explain decides a publish as a real one is decided, and changes nothing. Its sender is the
-	// client whose id is the message's Publisher.
-	Explain(*message.Message) (Explanation, error)
+	// Explain decides a publish as a real one is decided, and changes nothing. Policies are applied
+	// to its sender, unless that is nil.
+	Explain(m *message.Message, sender *policy.Client) (Explanation, error)
 
 	// Snapshot lends read the journal as it is after a commit that follows the call. Traffic goes on,
 	// but nothing is compacted until read returns, so it serves one caller at a time.

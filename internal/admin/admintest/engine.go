@@ -13,6 +13,7 @@ import (
 	"pontoon/internal/journal"
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 )
 
 // cursorPrefix has bytes that neither a URL nor JSON carries as they are.
@@ -144,7 +145,7 @@ func (e *Engine) PurgeDeadLetters(_ context.Context, s manage.Selection) (int, e
 }
 
 // Explain implements manage.Engine.
-func (e *Engine) Explain(m *message.Message) (manage.Explanation, error) {
+func (e *Engine) Explain(m *message.Message, _ *policy.Client) (manage.Explanation, error) {
 	call := fmt.Sprintf("Explain %q level %d", m.Topic, m.Level)
 	if m.Properties != nil {
 		call += fmt.Sprintf(" %v retain %t body %s from %s", m.Properties.User, m.Retain, m.Body, m.Publisher)

@@ -1,0 +1,66 @@
+package routing
+
+import (
+	"pontoon/internal/message"
+	"pontoon/internal/policy"
+	"pontoon/internal/topic"
+)
+
+const answererMemoryBytes = 128
+
+// answerer is who has been given a request. It is a user, so that a pool may answer on any connection,
+// or else an anonymous client id.
+type answerer struct{ user, clientID string }
+
+func answererOf(client *policy.Client) answerer {
+	if client.User != "" {
+		return answerer{user: client.User}
+	}
+	return answerer{clientID: client.ClientID}
+}
+
+// ownerOfTemporary returns nil unless name is a temporary destination of a client that is connected.
+func (e *Engine) ownerOfTemporary(name string) *connection {
+	if !topic.IsTemporary(name) {
+		return nil
+	}
+	return e.tokens[ownerOf(name)]
+}
+
+// noteRequest lets a connection that is being given a message answer on the temporary destination
+// that it names, whatever the policies say.
+func (c *connection) noteRequest(m *message.Message) {
+	if m == nil || m.Properties == nil || !topic.IsTemporary(m.Properties.ReplyTo) {
+		return
+	}
+	c.wasAsked = true
+	owner, who := c.engine.ownerOfTemporary(m.Properties.ReplyTo), answererOf(c.client)
+	if owner == nil || owner.answerers[who] {
+		return
+	} else if owner.answerers == nil || len(owner.answerers) >= c.engine.options.Config.Limits.MaxSessions {
+		owner.forgetAnswerers()
+		owner.answerers = map[answerer]bool{}
+	}
+	owner.answerers[who] = true
+	c.engine.usage.indexBytes += who.memoryBytes()
+}
+
+func (a answerer) memoryBytes() int64 {
+	return answererMemoryBytes + int64(len(a.user)+len(a.clientID))
+}
+
+func (c *connection) forgetAnswerers() {
+	for who := range c.answerers {
+		c.engine.usage.indexBytes -= who.memoryBytes()
+	}
+	c.answerers = nil
+}
+
+// mayAnswer reports whether a sender needs no policy for a temporary destination.
+func (e *Engine) mayAnswer(from *origin, name string) bool {
+	if owner := e.ownerOfTemporary(name); owner != nil {
+		return owner == from.conn || owner.answerers[answererOf(from.client)]
+	}
+	// A late answer must not end its sender's connection. It reaches nobody, except as a dead letter.
+	return from.conn != nil && from.conn.wasAsked || e.settingsFor(name).NoSubscribers != "dead_letter"
+}
