@@ -24,12 +24,19 @@ var (
 // defaultsOf returns the struct that section describes, with its defaults.
 func defaultsOf[T any](section *schema.Field) T {
 	var result T
+	setDefaults(reflect.ValueOf(&result).Elem(), section)
+	return result
+}
+
+func setDefaults(target reflect.Value, section *schema.Field) {
 	for key, value := range section.Defaults() {
-		if _, isSection := value.(map[string]any); !isSection {
-			reflect.ValueOf(&result).Elem().Field(section.Child(key).Index).Set(reflect.ValueOf(value))
+		child := section.Child(key)
+		if _, isSection := value.(map[string]any); isSection {
+			setDefaults(target.Field(child.Index), child)
+		} else {
+			target.Field(child.Index).Set(reflect.ValueOf(value))
 		}
 	}
-	return result
 }
 
 // AttributesFor returns the attributes of a topic name or of "$queue/NAME", or those that hold for

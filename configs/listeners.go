@@ -65,7 +65,7 @@ func (c *Config) checkListeners(report *schema.Report) {
 			blame(report, key+".transport", "guaranteed needs the store, but store.enabled is false; enable it, or use auto or direct")
 		}
 		if hasAddress(report, key) {
-			l.checkLogin(key, report)
+			l.checkLogin(key, &c.Auth, report)
 		}
 	}
 	c.checkPorts(report)
@@ -100,13 +100,16 @@ func (c *Config) checkPorts(report *schema.Report) {
 	}
 }
 
-// checkLogin refuses a listener that admits nobody. Anonymous access is the only kind there is.
-func (l Listener) checkLogin(key string, report *schema.Report) {
-	if l.Anonymous == "true" || (l.Anonymous == "loopback" && parseEndpoint(l.Address).loopback) {
+// checkLogin refuses a listener that admits nobody.
+func (l Listener) checkLogin(key string, auth *Auth, report *schema.Report) {
+	if (len(auth.Users) > 0 || auth.UsersFile != "") || l.TLS.ClientCA != "" || l.Anonymous == "true" || (l.Anonymous == "loopback" && parseEndpoint(l.Address).loopback) {
+		return
+	}
+	if report.FailedBelow(key+".tls", "auth") { // a login may have been meant
 		return
 	}
 	_, own := report.Origin(key + ".anonymous")
-	if report.Failed(key+".anonymous") || (!own && report.Failed("auth.anonymous")) {
+	if report.Failed(key + ".anonymous") {
 		return
 	}
 	cause, loopback := "anonymous clients are admitted only on loopback", "bind it to loopback (127.0.0.1)"
@@ -126,6 +129,7 @@ func (l Listener) checkLogin(key string, report *schema.Report) {
 			break
 		}
 	}
-	report.Add(origin, blamed, fmt.Errorf("%w (%s on %s): %s and there is no login source; %s, or %s",
+	report.Add(origin, blamed, fmt.Errorf("%w (%s on %s): %s and there is no login source; "+
+		"add one (auth.users, users_file, ldap, oauth or ltpa, or the listener's tls.client_ca), %s, or %s",
 		ErrNoLogin, schema.Quote(l.Name), l.Address, cause, loopback, allow))
 }

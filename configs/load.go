@@ -19,15 +19,20 @@ var rootSchema = schema.Describe(reflect.TypeFor[Config](), schemaOptions)
 var schemaOptions = schema.Options{
 	Inherited: reflect.TypeFor[Attributes](),
 	Checks: map[string]func(string) error{
-		"address":       checkAddress,
-		"identifier":    checkIdentifier,
-		"queue":         checkQueueName,
-		"queue pattern": checkQueuePattern,
-		"collected":     checkCollected,
-		"subscribed":    checkSubscribed,
-		"text":          checkText,
-		"token":         checkToken,
-		"topic":         checkTopic,
+		"address":         checkAddress,
+		"identifier":      checkIdentifier,
+		"queue":           checkQueueName,
+		"queue pattern":   checkQueuePattern,
+		"collected":       checkCollected,
+		"subscribed":      checkSubscribed,
+		"pattern":         checkIdentifier,
+		"address pattern": checkAddressPattern,
+		"policy topic":    checkPolicyTopic,
+		"policy queue":    checkPolicyQueue,
+		"policy group":    checkPolicyGroup,
+		"text":            checkText,
+		"token":           checkToken,
+		"topic":           checkTopic,
 	},
 	Forms: map[string]func(string) (string, error){
 		"destination":        parseDestination,
@@ -36,6 +41,7 @@ var schemaOptions = schema.Options{
 		"reason":             schema.OneOf(reasonNames()),
 	},
 	Tables:      map[reflect.Type]*schema.Table{reflect.TypeFor[*Extraction](): &extractionTable},
+	Variables:   []string{"UserID", "GroupID", "ClientID", "CommonName"},
 	Unsupported: unsupported,
 }
 
@@ -74,10 +80,12 @@ func Load(source Source) (*Config, error) {
 	config.checkQueues(report)
 	config.checkSubscriptions(report)
 	config.checkDeadLetterRules(report)
+	config.checkPolicies(report)
 	config.checkNeeds(report)
 	if err := report.Err(); err != nil {
 		return nil, err
 	}
+	config.written = report
 	config.rules, config.queueRules = config.compileRules(), config.compileQueueRules()
 	return config, nil
 }

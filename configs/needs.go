@@ -53,5 +53,10 @@ func (c *Config) needs() []need {
 			needs = append(needs, need{e.keyOf(keyErrorDestination), false, "an error destination", "remove this"})
 		}
 	}
+	for i, p := range c.Policies.Messaging {
+		if value := p.Settings[keyErrorDestination]; value != nil && value != "" && value != schema.AsParent {
+			needs = append(needs, need{entryKey(keyMessaging, i) + "." + keyErrorDestination, false, "an error destination", "remove this"})
+		}
+	}
 	return needs
 }

@@ -4,7 +4,11 @@
 // then ask for it in pontoon.yaml and docs/configuration.md.
 package configs
 
-import "time"
+import (
+	"time"
+
+	"pontoon/configs/internal/schema"
+)
 
 // Config is a gateway's whole configuration, with every default filled in.
 type Config struct {
@@ -19,10 +23,12 @@ type Config struct {
 	Subscriptions []Subscription `koanf:"subscriptions"`
 	DeadLetter    DeadLetter     `koanf:"dead_letter"`
 	Auth          Auth           `koanf:"auth"`
-	Policies      Policies       `koanf:"policies"`
+	Policies      Policies       `koanf:"policies" empty:"add connection or messaging, or remove the key to allow everything"`
 
 	rules      []rule     // Topics and Templates, as Load prepared them for AttributesFor
 	queueRules queueRules // the same for Queues and DeadLetter
+
+	written *schema.Report // where each key was written
 }
 
 // Size is a number of bytes.
@@ -36,7 +42,7 @@ type Listener struct {
 	Name      string `koanf:"name" check:"text"`
 	Protocol  string `koanf:"protocol" required:"true" enum:"mqtt,stomp"`
 	Address   string `koanf:"address" check:"address"`
-	TLS       TLS    `koanf:"tls"`
+	TLS       TLS    `koanf:"tls" empty:"add cert and key, or remove the key for a port without TLS"`
 	WebSocket bool   `koanf:"websocket" default:"false"`
 	// AllowedOrigins are those of the web pages, on other hosts, that may open a WebSocket.
 	AllowedOrigins []string `koanf:"allowed_origins" check:"text"`
@@ -68,7 +74,7 @@ type Admin struct {
 	// Token allows everything, and ReadToken only what changes nothing. Empty is none.
 	Token     string `koanf:"token" secret:"true" check:"token"`
 	ReadToken string `koanf:"read_token" secret:"true" check:"token"`
-	TLS       TLS    `koanf:"tls"`
+	TLS       TLS    `koanf:"tls" empty:"add cert and key, or remove the key for a port without TLS"`
 }
 
 // Limits bounds what clients can make the gateway hold.

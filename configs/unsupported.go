@@ -15,4 +15,6 @@ var unsupported = map[string][]string{
 	"templates": unsupportedAttributes,
 	"topics":    unsupportedAttributes,
 	"queues":    unsupportedAttributes,
+
+	"policies.messaging": {"sort", "thresholds"},
 }

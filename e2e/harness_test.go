@@ -174,18 +174,49 @@ func startGateway(t *testing.T, config string) *gateway {
 	return g
 }
 
+func (g *gateway) configFile() string { return filepath.Join(filepath.Dir(g.dataDir), "pontoon.yaml") }
+
+// writeConfig replaces the configuration file in one step. A running gateway soon notices.
+func (g *gateway) writeConfig(config string) {
+	g.t.Helper()
+	if g.config = config; !strings.Contains(config, "listeners:") {
+		config += defaultListeners
+	}
+	if err := os.WriteFile(g.configFile()+".new", []byte(config), 0o600); err != nil {
+		g.t.Fatal(err)
+	}
+	if err := os.Rename(g.configFile()+".new", g.configFile()); err != nil {
+		g.t.Fatal(err)
+	}
+}
+
+// reload gives the gateway another configuration, or the same with other files, and returns once it is in force.
+func (g *gateway) reload(config string) {
+	g.t.Helper()
+	g.writeConfig(config)
+	before := len(g.output.String())
+	if err := g.Process.Signal(syscall.SIGHUP); err != nil {
+		g.t.Fatal(err)
+	}
+	var outcome string
+	eventually(g.t, "the gateway has reloaded", func() bool {
+		for outcome = range strings.Lines(g.output.String()[before:]) {
+			if strings.Contains(outcome, `"trigger":"signal"`) {
+				return true
+			}
+		}
+		return false
+	})
+	if strings.Contains(outcome, `"level":"error"`) {
+		g.t.Fatalf("the reload failed: %s", outcome)
+	}
+}
+
 // launch starts the process, and does not wait for it.
 func (g *gateway) launch() {
 	g.t.Helper()
-	config := g.config
-	if !strings.Contains(config, "listeners:") {
-		config += defaultListeners
-	}
-	file := filepath.Join(filepath.Dir(g.dataDir), "pontoon.yaml")
-	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
-		g.t.Fatal(err)
-	}
-	command := exec.Command(binary, "serve", "--config", file, "--data", g.dataDir)
+	g.writeConfig(g.config)
+	command := exec.Command(binary, "serve", "--config", g.configFile(), "--data", g.dataDir)
 	command.Env = append(os.Environ(), "PONTOON_ADMIN__ADDRESS=127.0.0.1:0")
 	g.process = spawn(g.t, command)
 }

@@ -46,11 +46,32 @@ func (d *document) table(table *Table, origin Origin, path string, node *yaml.No
 	return table.Build(rows), true
 }
 
+// item describes one of a field's strings.
+func (f *Field) item() *Field {
+	return &Field{kind: kindString, typ: reflect.TypeFor[string](), check: f.check, enum: f.enum, variables: f.variables}
+}
+
+// parseStrings reads the strings of an environment variable, which has commas between them.
+func (f *Field) parseStrings(text string) (texts []string, err error) {
+	for part := range strings.SplitSeq(text, ",") {
+		value, err := f.item().parse(strings.TrimSpace(part))
+		if err != nil {
+			return nil, err
+		}
+		texts = append(texts, value.(string))
+	}
+	return texts, nil
+}
+
 // strings reads a list of strings that differ, or a single one. It leaves out the bad ones.
 func (d *document) strings(field *Field, origin Origin, path string, node *yaml.Node) []string {
-	item := &Field{kind: kindString, typ: reflect.TypeFor[string](), check: field.check}
+	item := field.item()
 	if node.Kind != yaml.SequenceNode {
-		if node.Style == 0 && strings.ContainsAny(node.Value, ", ") {
+		separators := ", "
+		if field.variables != nil {
+			separators = "," // these are names of people and things, as in Meter 1
+		}
+		if node.Style == 0 && strings.ContainsAny(node.Value, separators) {
 			d.report.reject(origin, path, fmt.Errorf("%s could be one value or several; write a list as [a, b], or quote a single value", Quote(node.Value)))
 		} else if value, ok := d.value(item, origin, path, node); ok {
 			return []string{value.(string)}

@@ -110,7 +110,9 @@ func (d *document) checkPresence(field *Field, path string, values map[string]an
 		case d.report.Failed(key):
 		case child.required && !written:
 			problem := "is required"
-			if child.enum != nil {
+			if child.kind == kindStrings {
+				problem += "; it may be []"
+			} else if child.enum != nil {
 				problem += ": " + list(child.enum, "or")
 			}
 			d.report.reject(d.report.origins[path], key, errors.New(problem))
@@ -127,6 +129,8 @@ func (d *document) value(field *Field, origin Origin, key string, node *yaml.Nod
 		err = errors.New("starts with !, which makes it a YAML tag; quote it")
 	case tagged:
 		err = fmt.Errorf("the YAML tag %s is not supported", printable(node.Tag))
+	case field.ifEmpty != "" && field.isLeftEmpty(node):
+		err = errors.New("is empty; " + field.ifEmpty)
 	case field.Fields != nil && isNull(node):
 		return nil, false // all of it is commented out
 	case field.kind == kindSection && node.Kind == yaml.MappingNode:
@@ -150,6 +154,14 @@ func (d *document) value(field *Field, origin Origin, key string, node *yaml.Nod
 	}
 	d.report.reject(origin, key, err)
 	return nil, false
+}
+
+// isLeftEmpty does not count {} or a list of no entries, which are written on purpose.
+func (f *Field) isLeftEmpty(node *yaml.Node) bool {
+	if f.kind == kindStrings {
+		return node.Kind == yaml.SequenceNode && len(node.Content) == 0
+	}
+	return isNull(node)
 }
 
 // entries keeps a place for a bad entry, so that indexes in later messages match the file.
@@ -176,6 +188,7 @@ const entryCost = 256
 
 var (
 	standardTag  = regexp.MustCompile(`^!!(?:str|int|float|bool|null|map|seq)$`)
+	reference    = regexp.MustCompile(`\$\{(?:env|file):`)
 	commentValue = regexp.MustCompile(`[:-]\s+#`)
 )
 
@@ -188,7 +201,7 @@ func (d *document) checkScalar(field *Field, origin Origin, node *yaml.Node) err
 		return errors.New("has no value: " + quoteHash)
 	case isNull(node):
 		return errors.New("has no value; give one or remove the key")
-	case plain && strings.Contains(node.Value, "${"):
+	case plain && strings.Contains(node.Value, "${") && (field.variables == nil || reference.MatchString(node.Value)):
 		// It parses here but not between braces, so one rule for both is less surprising.
 		return errors.New(quoteReference)
 	case plain && strings.IndexAny(node.Value, "“”„‘’«") == 0:

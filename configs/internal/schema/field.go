@@ -17,12 +17,16 @@
 //	form:"name"         one of Options.Forms, for a string that is not held as it is written
 //	secret:"true"       no message may repeat the value
 //	protocol:"mqtt"     the key is only for entries whose protocol key has this value
+//	variables:"true"    the value may hold Options.Variables, which are kept as they are
+//	empty:"advice"      a section or list with nothing under it, or strings written as [], is an error
+//	only:"a,b"          the keys that a ",remain" map takes, if not all
 package schema
 
 import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -63,6 +67,8 @@ type Options struct {
 	Forms map[string]func(string) (string, error)
 	// Tables describes the types that are written as a mapping with keys of the author's choice.
 	Tables map[reflect.Type]*Table
+	// Variables are the names in ${...} that are filled in when a value is used, not when it is read.
+	Variables []string
 	// Unsupported lists, by the path of their section or list, keys that are known but refused.
 	Unsupported map[string][]string
 }
@@ -90,6 +96,8 @@ type Field struct {
 	table       *Table
 	secret      bool
 	protocol    string
+	variables   []string
+	ifEmpty     string
 	preset      any // Default, parsed
 	unsupported []string
 }
@@ -110,6 +118,10 @@ func (f *Field) describeKeys(t reflect.Type, options Options) {
 		case ",remain":
 			first := len(f.Fields)
 			f.describeKeys(options.Inherited, options)
+			if only := t.Field(i).Tag.Get("only"); only != "" {
+				taken := strings.Split(only, ",")
+				f.Fields = append(f.Fields[:first], slices.DeleteFunc(f.Fields[first:], func(child *Field) bool { return !slices.Contains(taken, child.Key) })...)
+			}
 			for _, child := range f.Fields[first:] {
 				child.inherited, child.preset = true, nil
 			}
@@ -152,7 +164,10 @@ func (f *Field) describeType(options Options) {
 }
 
 func (f *Field) readTags(tag reflect.StructTag, options Options) (err error) {
-	f.Default, f.protocol = tag.Get("default"), tag.Get("protocol")
+	f.Default, f.protocol, f.ifEmpty = tag.Get("default"), tag.Get("protocol"), tag.Get("empty")
+	if tag.Get("variables") == "true" {
+		f.variables = options.Variables
+	}
 	f.required, f.secret = tag.Get("required") == "true", tag.Get("secret") == "true"
 	if word, number, ok := strings.Cut(tag.Get("word"), "="); ok {
 		f.word = word

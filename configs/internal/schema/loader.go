@@ -58,7 +58,7 @@ func (l *Loader) Decode(target any) error {
 
 // parse expands and parses a value. A message shows it as written, so a secret stays out.
 func (l *Loader) parse(field *Field, origin Origin, key, written string) (any, bool) {
-	text, err := l.expand(written)
+	text, err := l.expand(written, field.variables)
 	l.spentBytes += len(written) + len(text)
 	var value any
 	if err == nil {

@@ -37,12 +37,33 @@ type Report struct {
 	origins  map[string]Origin
 	failed   map[string]bool
 	problems []problem
+	files    []string
 }
 
 // NewReport returns an empty Report.
 func NewReport() *Report {
 	return &Report{origins: map[string]Origin{}, failed: map[string]bool{}}
 }
+
+// Fresh returns a report with the same origins and no problems, for checks that are made again.
+func (r *Report) Fresh() *Report {
+	return &Report{origins: r.origins, failed: map[string]bool{}}
+}
+
+// Files returns the paths in the ${file:PATH} references that were met, whether or not they could be read.
+func (r *Report) Files() []string { return r.files }
+
+// Nearest returns where a key was written or, failing that, the section around it.
+func (r *Report) Nearest(key string) (Origin, bool) {
+	for ; key != ""; key = parentKey(key) {
+		if origin, ok := r.origins[key]; ok {
+			return origin, true
+		}
+	}
+	return Origin{}, false
+}
+
+func parentKey(key string) string { return key[:max(0, strings.LastIndexAny(key, ".["))] }
 
 // Add records a problem. The key may be empty.
 func (r *Report) Add(origin Origin, key string, err error) {
@@ -62,13 +83,25 @@ func (r *Report) reject(origin Origin, key string, err error) {
 // depends on such a key would only add noise.
 func (r *Report) Failed(keys ...string) bool {
 	for _, key := range keys {
-		for ; key != ""; key = key[:max(0, strings.LastIndexAny(key, ".["))] {
+		for ; key != ""; key = parentKey(key) {
 			if r.failed[key] {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// FailedBelow is like Failed, but also counts the keys within the sections.
+func (r *Report) FailedBelow(sections ...string) bool {
+	for failed := range r.failed {
+		for ; failed != ""; failed = parentKey(failed) {
+			if slices.Contains(sections, failed) {
+				return true
+			}
+		}
+	}
+	return r.Failed(sections...)
 }
 
 // Origin returns where the first of the keys that was written was written.

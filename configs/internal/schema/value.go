@@ -22,6 +22,8 @@ func (f *Field) parse(text string) (any, error) {
 	var value any
 	var err error
 	switch {
+	case f.kind == kindStrings:
+		value, err = f.parseStrings(text)
 	case f.enum != nil:
 		value, err = f.parseEnum(strings.ToLower(word))
 	case f.kind == kindTable:
