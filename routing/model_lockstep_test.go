@@ -81,6 +81,10 @@ func (l *lockstep) run() {
 	for l.number = 1; l.number <= lockstepSteps; l.number++ {
 		l.model.now += modelSlot
 		l.now = l.start.Add(l.model.now)
+		if l.number%7 == 0 {
+			l.Reconfigure(l.config) // which must change nothing
+			l.commitAll()
+		}
 		l.perform(l.nextRequest())
 		l.log.Reset()
 	}

@@ -30,7 +30,7 @@ type rig struct {
 	duringCommit func()
 }
 
-func newRig(t testing.TB, yaml string) *rig {
+func loadConfig(t testing.TB, yaml string) *configs.Config {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "pontoon.yaml")
 	if err := os.WriteFile(file, []byte(yaml), 0o600); err != nil {
@@ -40,7 +40,12 @@ func newRig(t testing.TB, yaml string) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{TB: t, config: config, stream: journaltest.New(2000), now: time.UnixMilli(1e12), storeBytes: 1 << 30}
+	return config
+}
+
+func newRig(t testing.TB, yaml string) *rig {
+	t.Helper()
+	r := &rig{TB: t, config: loadConfig(t, yaml), stream: journaltest.New(2000), now: time.UnixMilli(1e12), storeBytes: 1 << 30}
 	r.restart()
 	return r
 }
@@ -79,6 +84,13 @@ func (r *rig) restart() {
 		r.Fatal(err)
 	}
 	r.duringCommit = hook
+}
+
+func (r *rig) reconfigure(yaml string) {
+	r.Helper()
+	r.config = loadConfig(r, yaml)
+	r.Reconfigure(r.config)
+	r.flush()
 }
 
 // flush commits until there is nothing left to do.

@@ -26,7 +26,9 @@ func (r *rig) checkStateSurvives(restart func()) {
 func (r *rig) durableState() map[string]string {
 	state := map[string]string{}
 	for _, b := range r.stored.Values() {
-		state[b.String()] = fmt.Sprint(b.Backlog, b.inbound)
+		stated := b.Backlog
+		stated.Client = nil
+		state[b.String()] = fmt.Sprint(stated, b.Client, b.inbound)
 		for filter, subscription := range b.subscriptions {
 			state[b.String()+filter] = fmt.Sprint(subscription.Subscription)
 		}

@@ -155,7 +155,7 @@ func (e *Engine) addSubscription(b *backlog, wanted door.Subscription, slot entr
 		b.subscriptions = map[string]*subscription{}
 	}
 	b.subscriptions[s.Filter] = s
-	if b.rights != nil || s.revoked || s.screen != nil {
+	if b.rights != nil || s.revoked || s.policy != "" {
 		e.judge(s)
 	}
 	if isSharedName(s.Filter) {

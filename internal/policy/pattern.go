@@ -37,6 +37,9 @@ func (l *levels) next() (level string, found bool) {
 // subscription, its wildcards also match a first level that starts with $, so a denial of # leaves
 // nothing out.
 func covers(pattern, filter string) bool {
+	if filter == "#" {
+		filter = "+/#" // every name has a first level
+	}
 	p, f := levels{rest: pattern}, levels{rest: filter}
 	for {
 		want, wanted := p.next()
