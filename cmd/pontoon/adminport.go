@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,35 +18,84 @@ import (
 	"pontoon/configs"
 	"pontoon/internal/admin"
 	"pontoon/internal/admin/remote"
+	"pontoon/internal/dial"
 )
 
 // adminPort has the flags with which a command finds a gateway.
 type adminPort struct {
 	source *configs.Source
 	url    string
+	files  dial.TLSFiles
 }
 
 func (p *adminPort) addFlags(command *cobra.Command) {
 	p.source = newSource()
 	command.PersistentFlags().StringVarP(&p.source.File, "config", "c", p.source.File, "YAML configuration `file`")
 	command.PersistentFlags().StringVar(&p.url, "admin", "", "`URL` of the admin port (default: admin.address of the configuration)")
+	addTLSFlags(command, &p.files)
 }
 
-func (p *adminPort) baseURL() (string, error) {
+// open returns a client of the admin port. The token may be empty.
+func (p *adminPort) open(token string) (*remote.Client, error) {
+	var configured configs.Admin
+	// With --admin, a configuration that cannot be read matters only if the gateway wants what it holds.
+	if config, err := loadForTool(p.source); err == nil {
+		configured = config.Admin
+	} else if p.url == "" {
+		return nil, err
+	}
+	base, flagged := p.baseURL(configured), p.files != dial.TLSFiles{}
+	var config *tls.Config
+	if address, err := url.Parse(base); err == nil && address.Scheme == "https" {
+		if config, err = p.loadTLS(configured.TLS, address.Hostname()); err != nil {
+			return nil, err
+		}
+	} else if err == nil && flagged { // or the token would go in the clear, against its owner's wish
+		return nil, errors.New("--ca, --cert and --key need an admin port with TLS: --admin https://HOST:PORT")
+	}
+	return remote.New(base, token, config)
+}
+
+func (p *adminPort) baseURL(configured configs.Admin) string {
 	if strings.Contains(p.url, "://") {
-		return strings.TrimSuffix(p.url, "/"), nil
-	} else if p.url != "" {
-		return "http://" + strings.TrimSuffix(p.url, "/"), nil
+		return strings.TrimSuffix(p.url, "/")
 	}
-	config, err := loadForTool(p.source)
-	if err != nil {
-		return "", err
+	scheme := "http://"
+	if configured.TLS.Cert != "" || p.files != (dial.TLSFiles{}) {
+		scheme = "https://"
 	}
-	host, port, err := net.SplitHostPort(config.Admin.Address)
+	if p.url != "" {
+		return scheme + strings.TrimSuffix(p.url, "/")
+	}
+	host, port, _ := net.SplitHostPort(configured.Address) // Load has checked it
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	return "http://" + net.JoinHostPort(host, port), err
+	return scheme + net.JoinHostPort(host, port)
+}
+
+// loadTLS takes from the environment, and then from the gateway's configuration, what the flags leave
+// out. A container's health check has no flags.
+func (p *adminPort) loadTLS(configured configs.TLS, host string) (*tls.Config, error) {
+	files := p.files
+	files.CA = cmp.Or(files.CA, os.Getenv("PONTOON_ADMIN_CA"))
+	if files.Cert == "" && files.Key == "" {
+		files.Cert, files.Key = os.Getenv("PONTOON_ADMIN_CERT"), os.Getenv("PONTOON_ADMIN_KEY")
+	}
+	if files.Cert == "" && files.Key == "" && p.url == "" && configured.ClientCA != "" {
+		// The port's own certificate serves, if its key can be read here and client_ca vouches for it.
+		if _, err := tls.LoadX509KeyPair(configured.Cert, configured.Key); err == nil {
+			files.Cert, files.Key = configured.Cert, configured.Key
+		}
+	}
+	config, err := files.Load()
+	if err != nil || files.CA != "" || configured.Cert == "" {
+		return config, err
+	} else if p.url == "" {
+		return config, remote.Pin(config, configured.Cert, "")
+	}
+	_ = remote.Pin(config, configured.Cert, host) // if the file is on another machine, the system's roots remain
+	return config, nil
 }
 
 // api has the flags that the commands on the admin API share with their subcommands.
@@ -66,10 +116,6 @@ func (a *api) addAccessFlags(command *cobra.Command) {
 }
 
 func (a *api) connect() (*remote.Client, error) {
-	base, err := a.baseURL()
-	if err != nil {
-		return nil, err
-	}
 	token := cmp.Or(a.token, os.Getenv("PONTOON_TOKEN"))
 	if token == "" {
 		// With --admin, a configuration that cannot be read matters only if the gateway wants a token.
@@ -77,7 +123,7 @@ func (a *api) connect() (*remote.Client, error) {
 			token = cmp.Or(config.Admin.Token, config.Admin.ReadToken)
 		}
 	}
-	return remote.New(base, token)
+	return a.open(token)
 }
 
 // ask makes one request, and prints its reply as JSON or with show.
@@ -145,5 +191,5 @@ func printableError(err error) error {
 	if problem, ok := errors.AsType[*admin.Error](err); ok {
 		return errors.New(printable(problem.Text, ""))
 	}
-	return err
+	return withTLSAdvice(err)
 }

@@ -17,6 +17,7 @@ import (
 
 func benchCommand() *cobra.Command {
 	var options bench.Options
+	var access credentials
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "bench PUBLISH_URL [SUBSCRIBE_URL]",
@@ -29,20 +30,26 @@ func benchCommand() *cobra.Command {
 			return arguments(min(max(len(args), 1), 2))(command, args)
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			options.PublishURL, options.SubscribeURL = args[0], args[len(args)-1]
+			targets, config, err := access.resolve(args...)
+			if err != nil {
+				return err
+			}
+			options.PublishAt, options.SubscribeAt, options.TLS = targets[0], targets[len(targets)-1], config
 			ctx, stop := untilStopped()
 			defer stop()
 			context.AfterFunc(ctx, stop) // a second signal does not wait for the clean-up
 			if command.Flags().Changed("sessions") {
-				return benchSessions(ctx, command, options, asJSON)
+				return withTLSAdvice(benchSessions(ctx, command, options, asJSON))
 			}
 			result, err := bench.Run(ctx, options, printBenchProgress)
 			if result == nil {
-				return err
+				return withTLSAdvice(err)
 			}
 			return cmp.Or(printBenchResult(result, asJSON), err, result.Verdict())
 		},
 	}
+	command.Long = command.Short + ".\n" + urlHelp
+	access.addFlags(command)
 	flags := command.Flags()
 	flags.Uint8VarP(&options.QoS, "qos", "q", 1, "0 is Direct; 1 and 2 are Guaranteed and persistent, with durable subscribers")
 	flags.IntVar(&options.Publishers, "publishers", 8, "publishers, each with a topic of its own")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,10 +12,35 @@ import (
 	"github.com/spf13/cobra"
 
 	"pontoon/internal/client"
+	"pontoon/internal/dial"
 	"pontoon/internal/message"
 )
 
-func addClientFlags(command *cobra.Command, options *client.Options, clientIDUse string) {
+const urlHelp = "A URL's scheme is mqtt, mqtts, ws or wss for MQTT, and stomp, stomp+ssl, stomp+ws or stomp+wss for STOMP.\n" +
+	"It may hold user:password@, but other users of the machine can see arguments, and cannot see PONTOON_PASSWORD."
+
+// clientOptions has the flags that pub and sub share.
+type clientOptions struct {
+	client.Options
+	credentials
+}
+
+func (o *clientOptions) aimAt(url string) error {
+	targets, config, err := o.resolve(url)
+	if err == nil {
+		o.Target, o.TLS = targets[0], config
+	}
+	return err
+}
+
+func (o *clientOptions) dial(ctx context.Context, subscriber bool) (client.Client, error) {
+	c, err := client.Dial(ctx, o.Options, subscriber)
+	return c, withTLSAdvice(err)
+}
+
+func addClientFlags(command *cobra.Command, options *clientOptions, clientIDUse string) {
+	command.Long = command.Short + ".\n" + urlHelp
+	options.addFlags(command)
 	command.Flags().Uint8VarP(&options.QoS, "qos", "q", 1, "0 is Direct; 1 and 2 are Guaranteed and persistent")
 	command.Flags().StringVar(&options.ClientID, "client-id", "", clientIDUse)
 }
@@ -35,7 +61,7 @@ func parseHeaders(flags []string) (headers []message.Property, err error) {
 }
 
 func pubCommand() *cobra.Command {
-	var options client.Options
+	var options clientOptions
 	var m client.Message
 	var headers []string
 	command := &cobra.Command{
@@ -43,10 +69,14 @@ func pubCommand() *cobra.Command {
 		Short: "Publish one message over MQTT 5 or STOMP; a BODY of - is standard input",
 		Example: "  pontoon pub mqtt://127.0.0.1:1883 plant/1/temp '{\"celsius\": 21}'\n" +
 			"  pontoon pub stomp://127.0.0.1:61613 /topic/plant/1/valve open -H operator=night-shift\n" +
-			"  pontoon pub stomp://127.0.0.1:61613 /queue/orders '{\"item\": 7}'",
+			"  pontoon pub stomp://127.0.0.1:61613 /queue/orders '{\"item\": 7}'\n" +
+			"  pontoon pub mqtts://gateway.example.com meters/m1/reading 42 --ca ca.crt --cert m1.crt --key m1.key",
 		Args: arguments(3),
 		RunE: func(_ *cobra.Command, args []string) (err error) {
-			options.URL, m.Destination, m.Body = args[0], args[1], []byte(args[2])
+			if err := options.aimAt(args[0]); err != nil {
+				return err
+			}
+			m.Destination, m.Body = args[1], []byte(args[2])
 			if m.Headers, err = parseHeaders(headers); err != nil {
 				return err
 			}
@@ -57,7 +87,7 @@ func pubCommand() *cobra.Command {
 			}
 			ctx, stop := untilStopped()
 			defer stop()
-			c, err := client.Dial(ctx, options, false)
+			c, err := options.dial(ctx, false)
 			if err != nil {
 				return err
 			}
@@ -73,7 +103,7 @@ func pubCommand() *cobra.Command {
 }
 
 func subCommand() *cobra.Command {
-	var options client.Options
+	var options clientOptions
 	var count uint
 	var verbose bool
 	command := &cobra.Command{
@@ -84,13 +114,15 @@ func subCommand() *cobra.Command {
 			"  pontoon sub stomp://127.0.0.1:61613 /queue/orders --selector 'body.item > 5' --count 1",
 		Args: arguments(2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if options.URL = args[0]; options.Name != "" && (options.ClientID == "" || !strings.HasPrefix(options.URL, "stomp")) {
+			if err := options.aimAt(args[0]); err != nil {
+				return err
+			} else if options.Name != "" && (options.ClientID == "" || options.Target.Protocol != dial.STOMP) {
 				return errors.New("--name is for a durable STOMP subscription, so it needs a stomp:// URL and --client-id")
 			}
 			options.TakeOnly(count, args[1])
 			ctx, stop := untilStopped()
 			defer stop()
-			c, err := client.Dial(ctx, options, true)
+			c, err := options.dial(ctx, true)
 			if err != nil {
 				return err
 			}

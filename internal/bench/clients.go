@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"pontoon/internal/dial"
 	"pontoon/internal/mqtt/packet"
 )
 
@@ -16,7 +17,7 @@ const dialers = 16
 
 // client is a publisher or a subscriber.
 type client struct {
-	server server
+	server dial.Target
 	// id is short enough for any MQTT server (MQTT-3.1.3-5).
 	id   string
 	flow int
@@ -26,12 +27,12 @@ func (r *run) clientID(number int) string { return fmt.Sprintf("bench%sc%d", r.i
 
 func (r *run) protocol(c client, durable bool) protocol {
 	names, filter := r.spelling(c.server), r.flowLevels(c.flow, "+")
-	if c.server.stomp {
+	if c.server.Protocol == dial.STOMP {
 		return &stomp{server: c.server, clientID: c.id, names: names, destination: names.spell(filter), guaranteed: r.QoS > 0,
 			durable: durable, prefetch: min(r.Lead, packetIDs)}
 	}
 	return &mqtt{encoder: packet.Encoder{Version: mqttVersions[r.MQTTVersion], MaxBytes: packet.MaxBytes},
-		clientID: c.id, names: names, filter: names.spell(filter), user: c.server.user, qos: r.QoS, durable: durable}
+		clientID: c.id, names: names, filter: names.spell(filter), user: c.server.User, qos: r.QoS, durable: durable}
 }
 
 // publisher returns the protocol of a client, ready to publish.
@@ -50,19 +51,19 @@ func (r *run) publisher(c client) protocol {
 }
 
 // connect makes every connection and subscription.
-func (r *run) connect(ctx context.Context, publishAt, subscribeAt server) error {
+func (r *run) connect(ctx context.Context) error {
 	perFlow := r.Subscribers + 1
-	if err := r.subscribeDecoys(ctx, subscribeAt); err != nil {
+	if err := r.subscribeDecoys(ctx); err != nil {
 		return err
 	}
 	return inParallel(r.Publishers*perFlow, func(i int) (err error) {
 		f, subscriber := r.flows[i/perFlow], i%perFlow
-		c := client{subscribeAt, r.clientID(i), f.index}
+		c := client{r.SubscribeAt, r.clientID(i), f.index}
 		if subscriber < r.Subscribers {
 			f.subscribers[subscriber], err = r.subscribe(ctx, c)
 		} else {
-			c.server = publishAt
-			f.publisher, err = dial(ctx, c.server, r.publisher(c), r.Options)
+			c.server = r.PublishAt
+			f.publisher, err = open(ctx, c.server, r.publisher(c), r.Options)
 		}
 		return err
 	})
@@ -76,12 +77,12 @@ func (r *run) subscribe(ctx context.Context, c client) (*connection, error) {
 	// A request that was cut short could take effect after the removal, so each one is seen through.
 	ctx = context.WithoutCancel(ctx)
 	durable := r.QoS > 0 && !r.Queue // a queue outlives its consumers anyway
-	conn, err := dial(ctx, c.server, r.protocol(c, durable), r.Options)
+	conn, err := open(ctx, c.server, r.protocol(c, durable), r.Options)
 	if err != nil {
 		return nil, err
 	}
 	err = conn.call(ctx, conn.subscribe())
-	if durable && (!c.server.stomp || !errors.Is(err, errRefused)) { // an MQTT session exists since its CONNECT
+	if durable && (c.server.Protocol == dial.MQTT || !errors.Is(err, errRefused)) { // an MQTT session exists since its CONNECT
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.durable = append(r.durable, c)
@@ -94,7 +95,7 @@ func (r *run) subscribe(ctx context.Context, c client) (*connection, error) {
 func (r *run) removeDurable(ctx context.Context) error {
 	err := inParallel(len(r.durable), func(i int) error {
 		c := r.durable[i]
-		if !c.server.stomp {
+		if c.server.Protocol == dial.MQTT {
 			return r.visit(ctx, c, r.protocol(c, false)) // a clean session replaces the old one
 		}
 		// ActiveMQ removes a subscription only while it is detached, and RabbitMQ only while it is not.
@@ -113,7 +114,7 @@ func (r *run) removeDurable(ctx context.Context) error {
 
 // visit connects, makes some requests, and leaves.
 func (r *run) visit(ctx context.Context, c client, p protocol, requests ...[]byte) error {
-	conn, err := dial(ctx, c.server, p, r.Options)
+	conn, err := open(ctx, c.server, p, r.Options)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"pontoon/internal/dial"
 )
 
 const (
@@ -98,11 +100,13 @@ type connection struct {
 	pinger    sync.WaitGroup
 }
 
-// dial returns a connection that the server has accepted.
-func dial(ctx context.Context, s server, p protocol, o *Options) (*connection, error) {
-	socket, err := (&net.Dialer{Timeout: o.patience}).DialContext(ctx, "tcp", s.address)
+// open returns a connection that the server has accepted.
+func open(ctx context.Context, at dial.Target, p protocol, o *Options) (*connection, error) {
+	dialing, cancel := context.WithTimeout(ctx, o.patience)
+	defer cancel()
+	socket, err := at.Dial(dialing, o.TLS)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the server: %w", err)
+		return nil, err
 	}
 	c := &connection{protocol: p, socket: socket, patience: o.patience, input: make([]byte, 0, 4<<10),
 		maxInputBytes: o.BodyBytes + overheadBytes}

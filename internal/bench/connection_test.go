@@ -7,17 +7,18 @@ import (
 	"net"
 	"testing"
 
+	"pontoon/internal/dial"
 	"pontoon/internal/mqtt/packet"
 )
 
 // dialScript connects to an MQTT 5 server that accepts with a keep-alive of 1 s, and then runs a script.
 func dialScript(t *testing.T, r *run, script func(net.Conn)) *connection {
-	at := server{address: listen(t, func(conn net.Conn) {
+	at := dial.Target{Protocol: dial.MQTT, Address: listen(t, func(conn net.Conn) {
 		_, _ = conn.Read(make([]byte, 1000))
 		_, _ = io.WriteString(conn, "\x20\x06\x00\x00\x03\x13\x00\x01")
 		script(conn)
 	})}
-	conn, err := dial(t.Context(), at, r.protocol(client{server: at, id: "c"}, false), r.Options)
+	conn, err := open(t.Context(), at, r.protocol(client{server: at, id: "c"}, false), r.Options)
 	if err != nil {
 		t.Fatal(err)
 	}

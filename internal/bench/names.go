@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pontoon/internal/dial"
 	"pontoon/internal/topic"
 )
 
@@ -47,13 +48,14 @@ type spelling struct {
 	oneLevel, anyLevels string
 }
 
-func (o *Options) spelling(s server) spelling {
+func (o *Options) spelling(at dial.Target) spelling {
+	stomp := at.Protocol == dial.STOMP
 	switch {
-	case o.Queue && s.stomp:
+	case o.Queue && stomp:
 		return spelling{prefix: "/queue/", separator: "-"}
 	case o.Queue:
 		return spelling{prefix: topic.QueuePrefix, separator: "-"}
-	case !s.stomp:
+	case !stomp:
 		return spelling{"", "/", "+", "#"}
 	case o.Separator == "/":
 		return spelling{"/topic/", "/", "+", "#"}

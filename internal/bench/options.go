@@ -5,14 +5,12 @@
 package bench
 
 import (
-	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
-	"strings"
 	"time"
 
+	"pontoon/internal/dial"
 	"pontoon/internal/mqtt/packet"
 )
 
@@ -35,8 +33,9 @@ const (
 
 // Options describe a load.
 type Options struct {
-	// SubscribeURL is PublishURL if empty.
-	PublishURL, SubscribeURL string
+	PublishAt, SubscribeAt dial.Target
+	// TLS is for both, as in Target.Dial.
+	TLS *tls.Config
 	// QoS 0 is Direct. On STOMP, 1 and 2 are Guaranteed and persistent.
 	QoS uint8
 	// Subscribers are for each publisher.
@@ -102,13 +101,13 @@ func (o *Options) check() error {
 	return nil
 }
 
-func (o *Options) checkLoad(publishAt server) error {
+func (o *Options) checkLoad() error {
 	switch {
 	case o.Topics > maxTopics/o.Publishers:
 		return fmt.Errorf("--publishers and --topics ask for more than %d topics", maxTopics)
 	case o.Queue && (o.Topics > 1 || o.Wildcards > 0):
 		return errors.New("--topics and --wildcards do not go with --queue")
-	case o.Properties > 0 && !publishAt.stomp && mqttVersions[o.MQTTVersion] != packet.V5:
+	case o.Properties > 0 && o.PublishAt.Protocol == dial.MQTT && mqttVersions[o.MQTTVersion] != packet.V5:
 		return errors.New("--properties needs a publisher that speaks MQTT 5 or STOMP")
 	case o.PID != 0:
 		return errors.New("--pid needs --sessions")
@@ -122,31 +121,8 @@ func (o *Options) checkSessions() error {
 		return fmt.Errorf("--sessions must be from 1 to %d, not %d", maxConnections, o.Sessions)
 	case o.QoS == 0 || o.Queue:
 		return errors.New("--sessions makes durable subscriptions, so it needs topics and --qos 1 or 2")
-	case o.SubscribeURL != "" && o.SubscribeURL != o.PublishURL:
+	case o.SubscribeAt.String() != o.PublishAt.String():
 		return errors.New("--sessions takes one URL")
 	}
 	return nil
-}
-
-// server is where to connect, and as whom.
-type server struct {
-	stomp       bool
-	address     string
-	virtualHost string
-	user        *url.Userinfo
-}
-
-// parseServer does not quote a bad URL, which may hold a password.
-func parseServer(text string) (server, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "mqtt" && u.Scheme != "stomp" || u.Hostname() == "" {
-		return server{}, errors.New("the URL must be like mqtt://127.0.0.1:1883 or stomp://user:password@127.0.0.1:61613")
-	}
-	s := server{stomp: u.Scheme == "stomp", virtualHost: cmp.Or(strings.TrimPrefix(u.Path, "/"), "/"), user: u.User}
-	port := "1883"
-	if s.stomp {
-		port = "61613"
-	}
-	s.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
-	return s, nil
 }

@@ -41,12 +41,10 @@ type run struct {
 // Run publishes until the duration is over or ctx ends, waits for what is on its way, and removes its
 // durable subscriptions. If only that removal fails, it returns both a result and an error.
 func Run(ctx context.Context, o Options, progress Progress) (*Result, error) {
-	publishAt, publishErr := parseServer(o.PublishURL)
-	subscribeAt, subscribeErr := parseServer(cmp.Or(o.SubscribeURL, o.PublishURL))
-	if err := cmp.Or(publishErr, subscribeErr, o.check()); err != nil {
+	if err := o.check(); err != nil {
 		return nil, err
 	}
-	if err := o.checkLoad(publishAt); err != nil {
+	if err := o.checkLoad(); err != nil {
 		return nil, err
 	}
 	r := newRun(o)
@@ -54,7 +52,7 @@ func Run(ctx context.Context, o Options, progress Progress) (*Result, error) {
 		r.flows = append(r.flows, newFlow(r.Options, i))
 	}
 	var result *Result
-	err := r.connect(ctx, publishAt, subscribeAt)
+	err := r.connect(ctx)
 	if ctx.Err() != nil {
 		err = errStopped
 	} else if err == nil {

@@ -8,11 +8,13 @@ import (
 	"testing"
 	"time"
 
+	"pontoon/internal/dial"
 	"pontoon/internal/mqtt/packet"
 )
 
 func smallLoad(url string) Options {
-	return Options{PublishURL: url, QoS: 1, Publishers: 1, Subscribers: 1, BodyBytes: stampBytes, Window: 4, Lead: 8, Topics: 1,
+	at, _ := dial.Parse(url) // a test that dials nothing gives none
+	return Options{PublishAt: at, SubscribeAt: at, QoS: 1, Publishers: 1, Subscribers: 1, BodyBytes: stampBytes, Window: 4, Lead: 8, Topics: 1,
 		Duration: time.Hour, MQTTVersion: "5", Separator: "/", patience: 2 * time.Second}
 }
 
@@ -128,7 +130,6 @@ func TestAFailureToStartIsOneLine(t *testing.T) {
 		})
 	}
 	for _, test := range []struct{ url, want string }{
-		{"user:secret@127.0.0.1", "the URL must be like"},
 		{"mqtt://127.0.0.1:0", "cannot reach the server"},
 		{"mqtt://" + saying(""), "stopped answering"},
 		{"mqtt://" + saying("\x20\x02\x00\x04"), "refused the connection with reason code 0x04 (bad user name or password)"},

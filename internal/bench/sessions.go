@@ -25,16 +25,15 @@ type SessionsProgress func(elapsed time.Duration, open int)
 // RunSessions opens durable subscribed connections one after another, until there are enough or ctx
 // ends, and then removes them. If only that removal fails, it returns both a result and an error.
 func RunSessions(ctx context.Context, o Options, progress SessionsProgress) (*SessionsResult, error) {
-	at, err := parseServer(o.PublishURL)
-	if err := cmp.Or(err, o.check(), o.checkSessions()); err != nil {
+	if err := cmp.Or(o.check(), o.checkSessions()); err != nil {
 		return nil, err
 	}
 	r := newRun(o)
-	result, err := r.openSessions(ctx, at, progress)
+	result, err := r.openSessions(ctx, progress)
 	return result, r.finish(ctx, err)
 }
 
-func (r *run) openSessions(stopped context.Context, at server, progress SessionsProgress) (*SessionsResult, error) {
+func (r *run) openSessions(stopped context.Context, progress SessionsProgress) (*SessionsResult, error) {
 	var before int64
 	var err error
 	if r.PID != 0 {
@@ -47,7 +46,7 @@ func (r *run) openSessions(stopped context.Context, at server, progress Sessions
 	start, reported := time.Now(), time.Duration(0)
 	for len(r.idle) < r.Sessions && stopped.Err() == nil && crew.alive.Err() == nil {
 		number := len(r.idle)
-		conn, err := r.subscribe(crew.alive, client{server: at, id: r.clientID(number), flow: number})
+		conn, err := r.subscribe(crew.alive, client{server: r.PublishAt, id: r.clientID(number), flow: number})
 		if conn != nil {
 			r.idle = append(r.idle, conn)
 		}

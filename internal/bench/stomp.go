@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pontoon/internal/dial"
 	"pontoon/internal/stomp/frame"
 )
 
@@ -18,7 +19,7 @@ var errNotSTOMP = errors.New("the server does not speak STOMP 1.2")
 
 // stomp is the client's side of STOMP 1.2.
 type stomp struct {
-	server                server
+	server                dial.Target
 	clientID, destination string
 	guaranteed, durable   bool
 	prefetch              int
@@ -44,9 +45,9 @@ func encode(command string, headers ...string) []byte {
 }
 
 func (s *stomp) connect() []byte {
-	password, _ := s.server.user.Password()
-	return encode("CONNECT", "accept-version", string(frame.V12), "host", s.server.virtualHost, "client-id", s.clientID,
-		"login", s.server.user.Username(), "passcode", password)
+	password, _ := s.server.User.Password()
+	return encode("CONNECT", "accept-version", string(frame.V12), "host", s.server.VirtualHost, "client-id", s.clientID,
+		"login", s.server.User.Username(), "passcode", password)
 }
 
 // subscription returns the headers that name the subscription. STOMP has no standard for a durable

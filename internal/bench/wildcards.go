@@ -17,9 +17,10 @@ var errUnasked = errors.New("the server delivered a message to a subscription th
 
 // subscribeDecoys makes the further wildcard subscriptions. They are not durable, so they end with
 // their connections.
-func (r *run) subscribeDecoys(ctx context.Context, at server) error {
+func (r *run) subscribeDecoys(ctx context.Context) error {
+	at := r.SubscribeAt
 	for first := 0; first < r.Wildcards; first += decoysPerConnection {
-		conn, err := dial(ctx, at, r.protocol(client{server: at, id: fmt.Sprintf("bench%sw%d", r.id, len(r.idle))}, false), r.Options)
+		conn, err := open(ctx, at, r.protocol(client{server: at, id: fmt.Sprintf("bench%sw%d", r.id, len(r.idle))}, false), r.Options)
 		if err != nil {
 			return err
 		}

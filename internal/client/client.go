@@ -2,15 +2,14 @@
 package client
 
 import (
-	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"strings"
 	"time"
 
+	"pontoon/internal/dial"
 	"pontoon/internal/message"
 	"pontoon/internal/topic"
 )
@@ -27,7 +26,9 @@ var errConnection = errors.New("the connection failed")
 
 // Options say how to connect.
 type Options struct {
-	URL string
+	Target dial.Target
+	// TLS is as for Target.Dial.
+	TLS *tls.Config
 	// ClientID, if set, makes a subscription durable.
 	ClientID string
 	// Name is that of a durable STOMP subscription. Empty is its destination.
@@ -71,26 +72,22 @@ type Client interface {
 	Close()
 }
 
-// Dial connects to an mqtt:// or stomp:// URL, which may hold a user and a password.
+// Dial connects and logs in.
 func Dial(ctx context.Context, options Options, subscriber bool) (Client, error) {
-	address, err := url.Parse(options.URL)
-	if err != nil || address.Scheme != "mqtt" && address.Scheme != "stomp" || address.Hostname() == "" {
-		return nil, errors.New("the URL must be like mqtt://127.0.0.1:1883 or stomp://127.0.0.1:61613")
-	}
 	if options.QoS > 2 {
 		return nil, fmt.Errorf("QoS %d is not 0, 1 or 2", options.QoS)
 	}
-	connect, port := connectMQTT, "1883"
-	if address.Scheme == "stomp" {
-		connect, port = connectSTOMP, "61613"
+	connect := connectMQTT
+	if options.Target.Protocol == dial.STOMP {
+		connect = connectSTOMP
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), port)))
+	conn, err := options.Target.Dial(ctx, options.TLS)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the server: %w", err)
+		return nil, err
 	}
-	c, err := connect(ctx, conn, address, options, subscriber && options.ClientID != "")
+	c, err := connect(ctx, conn, options, subscriber && options.ClientID != "")
 	if err != nil {
 		_ = conn.Close() // the first error is the one to act on
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/eclipse/paho.golang/packets"
 
+	"pontoon/internal/dial"
 	"pontoon/internal/stomp/frame"
 )
 
@@ -80,7 +81,7 @@ func TestSubscribeOnTheWire(t *testing.T) {
 					}
 				}()
 				options := test.options
-				options.URL = server.scheme + "://" + listener.Addr().String()
+				options.Target = dial.Target{Protocol: dial.Protocol(server.scheme), Address: listener.Addr().String()}
 				options.TakeOnly(test.count, test.destination)
 				c, err := Dial(t.Context(), options, true)
 				if err != nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"net/url"
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -66,7 +65,7 @@ func (s session) receive(received paho.PublishReceived) (bool, error) {
 
 func (session) Ack(*packets.Publish) error { return nil }
 
-func connectMQTT(ctx context.Context, conn net.Conn, address *url.URL, options Options, durable bool) (Client, error) {
+func connectMQTT(ctx context.Context, conn net.Conn, options Options, durable bool) (Client, error) {
 	closed, closeWith := context.WithCancelCause(context.Background())
 	c := &mqttClient{conn: packets.NewThreadSafeConn(conn), qos: options.QoS, selector: options.Selector, closed: closed, subscribed: make(chan struct{})}
 	s := session{state.NewInMemory(), c}
@@ -89,9 +88,9 @@ func connectMQTT(ctx context.Context, conn net.Conn, address *url.URL, options O
 	if options.window > 0 {
 		connect.Properties.ReceiveMaximum = &options.window
 	}
-	if address.User != nil {
-		password, hasPassword := address.User.Password()
-		connect.Username, connect.UsernameFlag = address.User.Username(), true
+	if user := options.Target.User; user != nil {
+		password, hasPassword := user.Password()
+		connect.Username, connect.UsernameFlag = user.Username(), true
 		connect.Password, connect.PasswordFlag = []byte(password), hasPassword
 	}
 	ack, err := c.paho.Connect(ctx, connect)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,13 +39,13 @@ func headers(pairs ...string) []frame.Header {
 	return list
 }
 
-func connectSTOMP(ctx context.Context, conn net.Conn, address *url.URL, options Options, durable bool) (Client, error) {
+func connectSTOMP(ctx context.Context, conn net.Conn, options Options, durable bool) (Client, error) {
 	c := &stompClient{conn: conn, options: options, durable: durable,
 		parser: frame.Parser{MaxHeaders: maxFrameHeaders, MaxHeaderBytes: maxFrameBytes, MaxBodyBytes: maxFrameBytes}}
-	password, _ := address.User.Password()
+	password, _ := options.Target.User.Password()
 	err := c.call(ctx, "CONNECTED", &frame.Frame{Command: "CONNECT", Headers: headers(
-		"accept-version", string(frame.V12), "host", cmp.Or(strings.TrimPrefix(address.Path, "/"), "/"),
-		"client-id", options.ClientID, "login", address.User.Username(), "passcode", password)})
+		"accept-version", string(frame.V12), "host", options.Target.VirtualHost,
+		"client-id", options.ClientID, "login", options.Target.User.Username(), "passcode", password)})
 	c.parser.Version = frame.V12
 	return c, err
 }

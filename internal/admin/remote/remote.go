@@ -5,11 +5,13 @@ package remote
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -25,29 +27,70 @@ const (
 	// readTimeout bounds a GET. A change has no bound, because a replay may take minutes.
 	readTimeout = time.Minute
 	// pageItems is the most that every list allows.
-	pageItems     = 1000
-	maxErrorBytes = 16 << 10
+	pageItems      = 1000
+	maxErrorBytes  = 16 << 10
+	maxReasonBytes = 200
+	dialTimeout    = 30 * time.Second
 )
-
-// httpClient follows no redirect: the API makes none, and one would turn a change into a GET.
-var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // Client calls one gateway.
 type Client struct {
 	base  *url.URL
 	token string
+	http  *http.Client
 }
 
-// New returns a client of the admin port at a URL. The token may be empty.
-func New(baseURL, token string) (*Client, error) {
+// New returns a client of the admin port at a URL. The token may be empty, and config nil.
+func New(baseURL, token string, config *tls.Config) (*Client, error) {
 	base, err := url.Parse(baseURL)
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" || base.Fragment != "" {
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" || base.Fragment != "" ||
+		strings.Contains(base.Path, "@") { // a password with a slash, which would be shown as the path
 		return nil, errors.New("--admin must be a URL like http://127.0.0.1:8161")
 	}
 	if token = strings.TrimSpace(token); strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("the token holds a control character")
 	}
-	return &Client{base: base, token: token}, nil
+	return &Client{base: base, token: token, http: &http.Client{
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, TLSHandshakeTimeout: dialTimeout,
+			DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext},
+		// The API makes no redirect, and one would turn a change into a GET.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// Probe asks a health route, such as /healthz.
+func (c *Client) Probe(ctx context.Context, route string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base.String()+route, nil)
+	if err != nil {
+		return err
+	}
+	response, err := c.roundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, maxReasonBytes)) // the status alone will do
+		return fmt.Errorf("%s%s answers %d: %q", c.base.Redacted(), route, response.StatusCode, strings.TrimSpace(string(reason)))
+	}
+	return nil
+}
+
+// roundTrip tells a port whose TLS fails from one where nothing answers.
+func (c *Client) roundTrip(request *http.Request) (*http.Response, error) {
+	response, err := c.http.Do(request)
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	failure, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case err == nil:
+		return response, nil
+	case untrusted || errors.Is(err, http.ErrSchemeMismatch) || failure != nil && failure.Op == "remote error":
+		return nil, fmt.Errorf("TLS with %s failed: %w", c.base.Redacted(), err)
+	}
+	return nil, fmt.Errorf("no gateway answers at %s (%w); start one with `pontoon serve`, or give its admin port with --admin", c.base.Redacted(), err)
 }
 
 // Request is one call.
@@ -96,12 +139,9 @@ func (c *Client) send(ctx context.Context, r Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := httpClient.Do(request)
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err
-	}
+	response, err := c.roundTrip(request)
 	if err != nil {
-		return nil, fmt.Errorf("no gateway answers at %s (%w); start one with `pontoon serve`, or give its admin port with --admin", c.base.Redacted(), err)
+		return nil, err
 	} else if response.StatusCode != http.StatusOK {
 		defer func() { _ = response.Body.Close() }()
 		return nil, c.refusal(response)
@@ -151,6 +191,9 @@ func (c *Client) refusal(response *http.Response) error {
 }
 
 func (c *Client) foreign(response *http.Response) error {
+	if c.base.Scheme == "http" && response.StatusCode == http.StatusBadRequest {
+		return fmt.Errorf("%s answers 400, and not as the admin API does; if the port has TLS, give --admin with https://", c.base.Redacted())
+	}
 	return fmt.Errorf("%s answers %d, and not as the admin API does; check --admin", c.base.Redacted(), response.StatusCode)
 }
 
