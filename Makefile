@@ -12,9 +12,11 @@ build:
 test:
 	go test -count=1 -timeout 20m $(RACE) ./...
 
+# The Node client of the tests is checked once `npm ci` has been run in e2e/js, and always in CI.
 lint:
 	go vet ./...
 	golangci-lint run
+	$(if $(CI)$(wildcard e2e/js/node_modules),cd e2e/js && node_modules/.bin/tsc --noEmit)
 
 # Go fuzzes one target at a time.
 fuzz:
