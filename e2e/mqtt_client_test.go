@@ -17,6 +17,7 @@ import (
 type mqttClient struct {
 	t       *testing.T
 	conn    *net.TCPConn
+	stream  net.Conn // conn, with any layers on it
 	input   *bufio.Reader
 	version byte
 	maxSize int // the Maximum Packet Size that it gave, if any
@@ -78,15 +79,25 @@ func mqttWantReason(t *testing.T, p mqttPacket, code int, words string) {
 
 func mqttDial(t *testing.T, g *gateway, version byte) *mqttClient {
 	t.Helper()
-	conn := g.dial(t, "mqtt")
-	return &mqttClient{t: t, conn: conn, input: bufio.NewReader(conn), version: version}
+	return mqttDialFor(t, g, mqttHello{version: version})
+}
+
+// mqttDialFor connects to a hello's listener through its layers, and sends no packet.
+func mqttDialFor(t *testing.T, g *gateway, hello mqttHello) *mqttClient {
+	t.Helper()
+	conn := g.dial(t, cmp.Or(hello.listener, "mqtt"))
+	stream := net.Conn(conn)
+	if hello.wrap != nil {
+		stream = hello.wrap(conn)
+	}
+	return &mqttClient{t: t, conn: conn, stream: stream, input: bufio.NewReader(stream), version: hello.version}
 }
 
 // mqttKnock sends a CONNECT, and does not wait for the answer.
 func mqttKnock(t *testing.T, g *gateway, hello mqttHello) *mqttClient {
 	t.Helper()
 	hello.version = cmp.Or(hello.version, mqtt5)
-	c := mqttDial(t, g, hello.version)
+	c := mqttDialFor(t, g, hello)
 	c.maxSize, _ = hello.properties.get(mqttMaximumSize).(int)
 	c.write(hello.encode())
 	return c
@@ -146,7 +157,7 @@ func (c *mqttClient) write(packets ...string) {
 // tryWrite and read are for any goroutine, and for a gateway that may be killed.
 func (c *mqttClient) tryWrite(packets ...string) error {
 	_ = c.conn.SetWriteDeadline(time.Now().Add(patience))
-	_, err := io.WriteString(c.conn, strings.Join(packets, ""))
+	_, err := io.WriteString(cmp.Or[net.Conn](c.stream, c.conn), strings.Join(packets, ""))
 	return err
 }
 

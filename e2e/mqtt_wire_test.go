@@ -5,6 +5,7 @@ import (
 	encoding "encoding/binary" // the harness has a variable of that name
 	"fmt"
 	"io"
+	"net"
 )
 
 // This file is the client's side of the MQTT wire format. It shares no code with the gateway.
@@ -166,6 +167,11 @@ type mqttHello struct {
 	keepalive  int
 	properties mqttProperties
 	will       *mqttMessage
+	// user and password are each left out if they are empty, but a password brings a user name.
+	user, password string
+
+	listener string                  // empty is the one named mqtt
+	wrap     func(net.Conn) net.Conn // puts layers, such as TLS, on the socket
 }
 
 func (h mqttHello) encode() string {
@@ -176,6 +182,12 @@ func (h mqttHello) encode() string {
 	if w := h.will; w != nil {
 		flags |= 0x04 | w.qos<<3 | mqttBit(w.retain, 0x20)
 		payload += w.properties.encode(h.version) + mqttString(w.topic) + mqttString(w.body)
+	}
+	if h.user != "" || h.password != "" {
+		flags, payload = flags|0x80, payload+mqttString(h.user)
+	}
+	if h.password != "" {
+		flags, payload = flags|0x40, payload+mqttString(h.password)
 	}
 	return mqttFrame(mqttCONNECT, mqttString(name)+mqttInt(int(h.version), 1)+mqttInt(flags, 1)+
 		mqttInt(h.keepalive, 2)+h.properties.encode(h.version)+payload)

@@ -77,6 +77,13 @@ func stompDial(t *testing.T, g *gateway, listener string) *stompClient {
 	return &stompClient{t: t, gateway: g, socket: socket, reader: bufio.NewReader(socket)}
 }
 
+// through puts layers, such as TLS, on a client that has sent nothing.
+func (c *stompClient) through(wrap func(net.Conn) net.Conn) *stompClient {
+	c.socket = wrap(c.socket)
+	c.reader = bufio.NewReader(c.socket)
+	return c
+}
+
 // stompConnect opens a STOMP 1.2 session on the listener named stomp.
 func stompConnect(t *testing.T, g *gateway, headers ...string) *stompClient {
 	t.Helper()
