@@ -72,7 +72,7 @@ func TestTheCommentedEntriesOfTheFullExampleLoad(t *testing.T) {
 	text := regexp.MustCompile(`(?m)^ *\w+: \[\].*\n`).ReplaceAllString(readText(t, "pontoon.yaml"), "")
 	head, tail, _ := strings.Cut(text, "\ndead_letter:")
 	config := mustLoad(t, head+"\ndead_letter:"+regexp.MustCompile(`(?m)^( *)# `).ReplaceAllString(tail, "$1"), Source{})
-	wantEqual(t, []int{len(config.DeadLetter.Rules), len(config.Queues), len(config.Subscriptions)}, []int{2, 2, 3})
+	wantEqual(t, []int{len(config.DeadLetter.Rules), len(config.Queues), len(config.Subscriptions), len(config.Policies.Messaging)}, []int{2, 2, 3, 3})
 }
 
 func TestTheTwoExtremesSayWhatTheyClaim(t *testing.T) {

@@ -16,7 +16,7 @@ var bindFlag = schema.Origin{Name: "--bind"}
 
 const adminPort = "8161"
 
-var defaultPorts = map[string]string{"mqtt": "1883", "stomp": "61613"}
+var protocolPorts = map[string]string{"mqtt": "1883", "stomp": "61613"}
 
 // completeListeners fills in the defaults that depend on other values, which tags cannot give.
 func (c *Config) completeListeners(host string, report *schema.Report) {
@@ -34,7 +34,7 @@ func (c *Config) completeListeners(host string, report *schema.Report) {
 	counts := map[string]int{}
 	for i := range c.Listeners {
 		l := &c.Listeners[i]
-		l.Address = cmp.Or(l.Address, net.JoinHostPort(host, defaultPorts[l.Protocol]))
+		l.Address = cmp.Or(l.Address, net.JoinHostPort(host, protocolPorts[l.Protocol]))
 		l.Anonymous = cmp.Or(l.Anonymous, c.Auth.Anonymous)
 		for l.Name == "" && l.Protocol != "" {
 			name := l.Protocol
@@ -61,14 +61,30 @@ func (c *Config) checkListeners(report *schema.Report) {
 		} else {
 			names[l.Name] = key
 		}
+	}
+	c.checkTransports(report)
+	c.checkPorts(report)
+}
+
+// checkLogins comes after the checks of auth and tls, whose problems may be why a listener has no login.
+func (c *Config) checkLogins(report *schema.Report) {
+	if len(c.Auth.Users) > 0 || report.HasProblemAt("auth") {
+		return
+	}
+	for i, l := range c.Listeners {
+		if key := entryKey("listeners", i); hasAddress(report, key) && l.TLS.ClientCA == "" && !report.HasProblemAt(key+".tls") {
+			l.checkAnonymous(key, report)
+		}
+	}
+}
+
+func (c *Config) checkTransports(report *schema.Report) {
+	for i, l := range c.Listeners {
+		key := entryKey("listeners", i)
 		if l.Transport == "guaranteed" && !c.Store.Enabled && !report.Failed(key+".transport") {
 			blame(report, key+".transport", "guaranteed needs the store, but store.enabled is false; enable it, or use auto or direct")
 		}
-		if hasAddress(report, key) {
-			l.checkLogin(key, &c.Auth, report)
-		}
 	}
-	c.checkPorts(report)
 }
 
 // hasAddress reports whether a listener has the address that its author meant.
@@ -100,12 +116,9 @@ func (c *Config) checkPorts(report *schema.Report) {
 	}
 }
 
-// checkLogin refuses a listener that admits nobody.
-func (l Listener) checkLogin(key string, auth *Auth, report *schema.Report) {
-	if (len(auth.Users) > 0 || auth.UsersFile != "") || l.TLS.ClientCA != "" || l.Anonymous == "true" || (l.Anonymous == "loopback" && parseEndpoint(l.Address).loopback) {
-		return
-	}
-	if report.FailedBelow(key+".tls", "auth") { // a login may have been meant
+// checkAnonymous refuses a listener with no login that admits no anonymous client either.
+func (l Listener) checkAnonymous(key string, report *schema.Report) {
+	if l.Anonymous == "true" || (l.Anonymous == "loopback" && parseEndpoint(l.Address).loopback) {
 		return
 	}
 	_, own := report.Origin(key + ".anonymous")

@@ -102,8 +102,23 @@ func TestAnonymousClientsAreAdmittedOnLoopback(t *testing.T) {
 	}
 }
 
+func TestALoginMakesAListenerUsable(t *testing.T) {
+	const closed = "listeners: [{protocol: mqtt, address: ':1', anonymous: false"
+	for text, usable := range map[string]bool{
+		closed + "}]\nauth: {users_file: u}":                                   true,
+		closed + ", tls: {cert: c, key: k, client_ca: a}}]":                    true,
+		closed + ", tls: {cert: c, key: k}}]":                                  false,
+		closed + "}]\nauth: {users: [{name: a, groups: g}]}":                   false,
+		closed + "}, {protocol: stomp, tls: {cert: c, key: k, client_ca: a}}]": false,
+	} {
+		if _, err := loadText(t, text, Source{}); (err == nil) != usable || errors.Is(err, ErrNoLogin) == usable {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
 func TestAListenerThatNobodyCouldUseNamesTheWaysOut(t *testing.T) {
-	const ways = ": nobody could use this listener…bind it to loopback…--allow-anonymous or auth.anonymous: true"
+	const ways = ": nobody could use this listener…auth.users…tls.client_ca…bind it to loopback…--allow-anonymous or auth.anonymous: true"
 	for name, test := range map[string]struct {
 		text   string
 		source Source

@@ -74,6 +74,9 @@ func Load(source Source) (*Config, error) {
 	}
 	config.completeListeners(host, report)
 	config.checkListeners(report)
+	config.checkTLS(report)
+	config.checkBlanks(report)
+	config.checkLogins(report)
 	config.checkTokens(report)
 	config.checkTemplates(report)
 	config.checkTopics(report)

@@ -25,6 +25,7 @@ func mustLoad(t *testing.T, text string, source Source) *Config {
 	if err != nil {
 		t.Fatal(err)
 	}
+	config.written = nil // so that configurations from different texts can be equal
 	return config
 }
 
@@ -80,17 +81,17 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	mqtt := Listener{
-		Name: "mqtt", Protocol: "mqtt", Address: "127.0.0.1:1883", Anonymous: "loopback",
+		Name: "mqtt", Protocol: "mqtt", Address: "127.0.0.1:1883", Anonymous: "loopback", TLS: TLS{UserFrom: "common_name"},
 		MaxMessageSize: 16 << 20, MaxConnections: 100000, MaxDirectBytes: 8 << 20,
 		ReceiveMaximum: 1024, TopicAliasMaximum: 64, OnPermanentRefusal: "close",
 		Transport: "auto", Dialect: "standard", HeartbeatGrace: time.Second,
 	}
 	stomp := mqtt
 	stomp.Name, stomp.Protocol, stomp.Address = "stomp", "stomp", "127.0.0.1:61613"
-	config.queueRules = queueRules{}
+	config.queueRules, config.written = queueRules{}, nil
 	wantEqual(t, *config, Config{
 		Listeners: []Listener{mqtt, stomp},
-		Admin:     Admin{Address: "127.0.0.1:8161"},
+		Admin:     Admin{Address: "127.0.0.1:8161", TLS: TLS{UserFrom: "common_name"}},
 		Limits: Limits{
 			MaxSessions: 1000000, MaxSessionExpiry: 14 * 24 * time.Hour, DrainTimeout: 20 * time.Second,
 			ConnectTimeout: 10 * time.Second, MaxConnectSize: 256 << 10, MaxHeaders: 1000,
@@ -100,7 +101,11 @@ func TestDefaults(t *testing.T) {
 		},
 		Log:   Log{Level: "info", Format: "auto"},
 		Store: Store{Enabled: true, Dir: "./data", Cache: 64 << 20},
-		Auth:  Auth{Anonymous: "loopback"},
+		Auth: Auth{
+			Anonymous: "loopback", ClockSkew: 30 * time.Second, Timeout: 5 * time.Second,
+			LDAP:  LDAP{UserFilter: "(uid={user})", GroupFilter: "(member={dn})", GroupAttribute: "cn"},
+			OAuth: OAuth{UserClaim: "sub", GroupsClaim: "groups"},
+		},
 
 		DeadLetter: DeadLetter{Enabled: true, Queue: "DLQ", MaxMessages: 1000000, MaxBytes: 4 << 30, MaxPerSource: 100000},
 	})
@@ -128,6 +133,16 @@ func TestLaterSourcesOverrideEarlierOnes(t *testing.T) {
 	}
 }
 
+func TestVariablesReachNestedSections(t *testing.T) {
+	config := mustLoad(t, "auth: {ldap: {url: 'ldap://127.0.0.1', user_base: o=x, bind_dn: cn=a}}", Source{Environ: []string{
+		"PONTOON_AUTH__LDAP__BIND_PASSWORD=p", "PONTOON_AUTH__USERS_FILE=u", "PONTOON_ADMIN__TLS__CERT=c", "PONTOON_ADMIN__TLS__KEY=k",
+	}})
+	wantEqual(t, []string{config.Auth.LDAP.BindDN, config.Auth.LDAP.BindPassword, config.Auth.UsersFile, config.Admin.TLS.Cert, config.Admin.TLS.Key},
+		[]string{"cn=a", "p", "u", "c", "k"})
+	_, err := Load(Source{Environ: []string{"PONTOON_ADMIN__TLS__GROUPS=a,b"}})
+	wantProblems(t, err, "PONTOON_ADMIN__TLS__GROUPS: admin.tls.groups: applies only to listeners…")
+}
+
 func TestLoadsShareNothing(t *testing.T) {
 	t.Setenv("PONTOON_LOG__LEVEL", "error")
 	mustLoad(t, "log: {level: debug}", Source{})
@@ -140,7 +155,7 @@ func TestBadVariablesAreNamed(t *testing.T) {
 		"PONTOON_STOR__DIR=x":              "PONTOON_STOR__DIR: stor.dir: unknown key; did you mean PONTOON_STORE__DIR?",
 		"PONTOON_LOG__ZZZ=":                "PONTOON_LOG__ZZZ: log.zzz: unknown key; the keys here are level and format",
 		"PONTOON_LOG__LEVEL__X=x":          "PONTOON_LOG__LEVEL__X: log.level.x: unknown key; log.level has no keys below it",
-		"PONTOON_ADMIN__TLS=x":             "PONTOON_ADMIN__TLS: admin.tls: this version does not support this key",
+		"PONTOON_STORE__NATS=x":            "PONTOON_STORE__NATS: store.nats: this version does not support this key",
 		"PONTOON_LISTENERS__0__NAME=x":     "PONTOON_LISTENERS__0__NAME: listeners.0.name: listeners is a list…",
 		"PONTOON_LIMITS__DRAIN_TIMEOUT=5":  `PONTOON_LIMITS__DRAIN_TIMEOUT: limits.drain_timeout: "5" has no unit…`,
 		"PONTOON_ADMIN__ADDRESS=:1883":     `PONTOON_ADMIN__ADDRESS: admin.address: :1883 is already taken by the listener "mqtt"…`,
@@ -183,23 +198,21 @@ stor: {}
 
 func TestUnknownKeysAreExplained(t *testing.T) {
 	for text, want := range map[string]string{
-		"store: {maxSize: 1GiB}":                 "store.maxSize: unknown key; did you mean max_size?",
-		"Log: {level: info}":                     "Log: unknown key; did you mean log?",
-		"logging: {level: info}":                 "logging: unknown key; did you mean log?",
-		"log: {colour: on}":                      "log.colour: unknown key; the keys here are level and format",
-		"level: info":                            "level: unknown key here; it belongs under log",
-		"log: {store: {}}":                       "log.store: unknown key here; it belongs at the top level",
-		"store.dir: x":                           "store.dir: unknown key; write dir on its own line, indented under store",
-		`log: {"a\nb": 1}`:                       `log."a\nb": unknown key…`,
-		"rules: []":                              "rules: unknown key…",
-		"listener: [{protocol: mqtt}]":           "listener: unknown key; did you mean listeners?",
-		"listeners: [{protocok: mqtt}]":          "listeners[0].protocok: unknown key; did you mean protocol?",
-		"topics: [{topic: a, settings: {}}]":     "topics[0].settings: unknown key…",
-		"topics: [{topic: a, pauzed: no}]":       "topics[0].pauzed: unknown key; the nearest is paused, which this version does not support",
-		"links: []":                              "links: this version does not support this key",
-		"auth: {users: []}":                      "auth.users: this version does not support this key",
-		"listeners: [{protocol: mqtt, tls: {}}]": "listeners[0].tls: this version does not support this key",
-		"templates: [{name: a, sort: []}]":       "templates[0].sort: this version does not support this key",
+		"store: {maxSize: 1GiB}":             "store.maxSize: unknown key; did you mean max_size?",
+		"Log: {level: info}":                 "Log: unknown key; did you mean log?",
+		"logging: {level: info}":             "logging: unknown key; did you mean log?",
+		"log: {colour: on}":                  "log.colour: unknown key; the keys here are level and format",
+		"level: info":                        "level: unknown key here; it belongs under log",
+		"log: {store: {}}":                   "log.store: unknown key here; it belongs at the top level",
+		"store.dir: x":                       "store.dir: unknown key; write dir on its own line, indented under store",
+		`log: {"a\nb": 1}`:                   `log."a\nb": unknown key…`,
+		"rules: []":                          "rules: unknown key…",
+		"listener: [{protocol: mqtt}]":       "listener: unknown key here; did you mean listeners?…",
+		"listeners: [{protocok: mqtt}]":      "listeners[0].protocok: unknown key; did you mean protocol?",
+		"topics: [{topic: a, settings: {}}]": "topics[0].settings: unknown key…",
+		"topics: [{topic: a, pauzed: no}]":   "topics[0].pauzed: unknown key; the nearest is paused, which this version does not support",
+		"links: []":                          "links: this version does not support this key",
+		"templates: [{name: a, sort: []}]":   "templates[0].sort: this version does not support this key",
 
 		"queues: [{name: a, unit_of_work: x}]":      "queues[0].unit_of_work: this version does not support this key",
 		"topics: [{topic: a, max_message_size: 1}]": "topics[0].max_message_size: this version does not support this key",

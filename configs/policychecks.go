@@ -24,6 +24,9 @@ var actions = map[string][]string{
 	"subscription": {"control", "receive"},
 }
 
+// filledIn makes of a pattern what it is for some client, which is what must be a valid name.
+var filledIn = strings.NewReplacer("${UserID}", "USER", "${GroupID}", "GROUP", "${ClientID}", "CLIENT", "${CommonName}", "NAME")
+
 var addressGlob = regexp.MustCompile(`^(?:[0-9.*]+|[0-9a-f:*]+)$`)
 
 func checkAddressPattern(pattern string) error {
@@ -53,7 +56,7 @@ func checkPolicyTopic(filter string) error {
 	case strings.Contains(filter, "*"):
 		return errors.New("holds *, which is no wildcard in a topic; use + for one level, or # for all below")
 	}
-	return checkCollected(filter)
+	return checkCollected(filledIn.Replace(filter))
 }
 
 func checkPolicyQueue(pattern string) error {
@@ -63,7 +66,7 @@ func checkPolicyQueue(pattern string) error {
 	case strings.Contains(pattern, "*") && strings.ContainsAny(pattern, "+#"):
 		return errors.New("mixes * with + or #; use one kind of wildcard")
 	}
-	if err := checkQueuePattern(pattern); !errors.Is(err, errTemporary) { // an entry may allow unasked replies
+	if err := checkQueuePattern(filledIn.Replace(pattern)); !errors.Is(err, errTemporary) { // an entry may allow unasked replies
 		return err
 	}
 	return nil

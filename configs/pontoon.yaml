@@ -7,6 +7,16 @@ listeners:                      # writing this key replaces both default listene
     protocol: mqtt
     address: 127.0.0.1:1883
     # anonymous: loopback       # overrides auth.anonymous
+    # tls:
+    #   cert: server.pem
+    #   key: server.key
+    #   client_ca: devices.pem  # makes each client show a certificate, which is its login
+    #   crl: devices.crl
+    #   user_from: common_name  # common_name | san
+    #   groups: [devices]       # of the clients that log in with a certificate
+    websocket: false
+    # allowed_origins: [https://app.example.com]   # web pages on other hosts
+    proxy_protocol: false
     max_message_size: 16MiB
     max_connections: 100000
     max_direct_bytes: 8MiB
@@ -29,9 +39,42 @@ admin:
   address: 127.0.0.1:8161
   token: ""                     # none; write a secret as "${env:NAME}" or "${file:PATH}"
   read_token: ""                # the same, for requests that change nothing
+  # tls: {cert: server.pem, key: server.key}   # also client_ca and crl
 
 auth:
   anonymous: loopback           # true | false | loopback
+  clock_skew: 30s               # by which a token may be early or late
+  timeout: 5s                   # for one login
+  # There is no login source by default. These are examples.
+  # users:
+  #   - name: erp
+  #     password_hash: HASH     # from "pontoon passwd"
+  #     groups: [apps]
+  # users_file: users.txt       # in Mosquitto's or htpasswd's format
+  # ldap:
+  #   url: ldaps://ldap.example.com
+  #   start_tls: false
+  #   ca: company.pem           # in place of the system's
+  #   bind_dn: cn=pontoon,dc=example,dc=com
+  #   bind_password: "${env:LDAP_PASSWORD}"
+  #   user_base: ou=people,dc=example,dc=com
+  #   user_filter: (uid={user})
+  #   group_base: ou=groups,dc=example,dc=com
+  #   group_filter: (member={dn})
+  #   group_attribute: cn
+  # oauth:
+  #   issuer: https://id.example.com
+  #   jwks_file: keys.json      # in place of the issuer's keys
+  #   introspection_url: https://id.example.com/introspect
+  #   client_id: pontoon        # the gateway's own, for introspection
+  #   client_secret: "${env:OAUTH_SECRET}"
+  #   ca: company.pem
+  #   audience: pontoon
+  #   user_claim: sub
+  #   groups_claim: groups
+  # ltpa:
+  #   keys_file: ltpa.keys
+  #   password: "${env:LTPA_PASSWORD}"
 
 limits:
   max_memory: auto              # up to two thirds of the machine's or container's memory
@@ -122,3 +165,29 @@ subscriptions: []               # durable from the start. For example:
 #     selector: severity > 2
 #   - {client_id: historian, topic: plant/#, qos: 1}    # a filter of an MQTT session
 #   - {topic: $share/workers/plant/#}                   # a shared group
+
+## A list of policies that is absent allows everything. In one that is present, the first entry that fits decides.
+# policies:
+#   connection:
+#     - name: devices
+#       match:                  # each takes one value or a list, with * for any text
+#         user: "*"
+#         group: devices
+#         client_id: "${UserID}"
+#         common_name: "Meter *"
+#         address: 10.0.0.0/8
+#         protocol: mqtt
+#         listener: mqtt
+#       allow_durable: true
+#       allow_persistent: true
+#       max_message_rate: unlimited   # in a second, for each client
+#       max_byte_rate: unlimited
+#   messaging:
+#     - name: own-topics
+#       match: {group: devices}
+#       topic: "devices/${ClientID}/#"
+#       allow: [publish, subscribe]
+#       max_ttl: 0s             # no limit
+#       max_messages: 5000      # and the other attributes of a backlog
+#     - {match: {group: apps}, queue: "orders*", allow: [send, receive, browse]}
+#     - {match: {group: apps}, subscription: workers, allow: [control, receive]}

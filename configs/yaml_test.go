@@ -48,6 +48,7 @@ func TestAFileWithNoKeysGivesTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	want.written = nil
 	for _, text := range []string{"", "\n", "# comment", "---\n", "{}", "\uFEFF"} {
 		wantEqual(t, mustLoad(t, text, Source{}), want)
 	}

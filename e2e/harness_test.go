@@ -201,7 +201,7 @@ func (g *gateway) reload(config string) {
 	var outcome string
 	eventually(g.t, "the gateway has reloaded", func() bool {
 		for outcome = range strings.Lines(g.output.String()[before:]) {
-			if strings.Contains(outcome, `"trigger":"signal"`) {
+			if strings.Contains(outcome, `"trigger":"SIGHUP"`) {
 				return true
 			}
 		}

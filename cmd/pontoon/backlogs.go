@@ -33,6 +33,9 @@ func subsCommand() *cobra.Command {
 		{"CLIENT", func(s manage.Subscription) any { return s.ClientID }},
 		{"FILTER", func(s manage.Subscription) any { return s.Filter }},
 		{"DURABLE", func(s manage.Subscription) any { return s.Durable }},
+		{"USER", func(s manage.Subscription) any { return s.User }},
+		{"POLICY", func(s manage.Subscription) any { return s.Policy }},
+		{"REVOKED", func(s manage.Subscription) any { return s.Revoked }},
 	})
 }
 
@@ -93,6 +96,7 @@ func (b *backlogs) show(command *cobra.Command, id string) error {
 			{"buffered", s.Buffered}, {"buffered_bytes", s.BufferedBytes}, {"high_water", s.HighWater}, {"in_flight", s.InFlight},
 			{"published", s.Published}, {"rejected", s.Rejected}, {"discarded", s.Discarded}, {"expired", s.Expired}, {"dead_lettered", s.DeadLettered},
 			{"max_messages", s.MaxMessages}, {"max_bytes", s.MaxBytes}, {"max_messages_behavior", s.MaxMessagesBehavior}, {"policy", s.Policy},
+			{"user", s.User}, {"revoked", s.Revoked},
 		})
 	})
 }

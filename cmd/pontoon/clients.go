@@ -17,6 +17,8 @@ import (
 var clientColumns = []column[manage.Client]{
 	{"ID", func(c manage.Client) any { return c.ID }},
 	{"CLIENT", func(c manage.Client) any { return c.ClientID }},
+	{"USER", func(c manage.Client) any { return c.User }},
+	{"POLICY", func(c manage.Client) any { return c.Policy }},
 	{"PROTOCOL", func(c manage.Client) any { return c.Protocol }},
 	{"LISTENER", func(c manage.Client) any { return c.Listener }},
 	{"ADDRESS", func(c manage.Client) any { return c.Address }},

@@ -35,8 +35,9 @@ func explainCommand() *cobra.Command {
 		Short: "Show what a running gateway would do with a publish, without making it",
 		Long: "Show what a running gateway would do with a publish: the attributes in force and where each comes from,\n" +
 			"each subscription's fate, and the outcome. It exits with 0 whether the publish would be accepted or refused.",
-		Example: "  pontoon explain plant/1/alarms\n  pontoon explain /queue/orders --persistent=false --transport guaranteed -H region=eu",
-		Args:    arguments(1),
+		Example: "  pontoon explain plant/1/alarms\n  pontoon explain /queue/orders --persistent=false --transport guaranteed -H region=eu\n" +
+			"  pontoon explain meters/17/reading --user meter-17 --client-id meter-17",
+		Args: arguments(1),
 	}
 	a.addFlags(command)
 	flags := command.Flags()
@@ -46,6 +47,13 @@ func explainCommand() *cobra.Command {
 	flags.BoolVarP(&publish.Retain, "retain", "r", false, "a retained message")
 	flags.StringVar(&publish.Body, "body", "", "the body's `text`, for selectors and size limits")
 	flags.StringVar(&publish.ClientID, "client-id", "", "the sender's client `id`")
+	flags.StringVarP(&publish.User, "user", "u", "", "the sender's user `name`; with this or any other flag about the sender, policies are applied")
+	flags.StringArrayVar(&publish.Groups, "group", nil, "a `group` that the sender's directory or token gives it; may be repeated")
+	flags.StringVar(&publish.CommonName, "common-name", "", "the common `name` of the sender's certificate, and its user unless --user is given")
+	flags.StringVar(&publish.Address, "address", "", "the sender's IP `address` (default 127.0.0.1)")
+	flags.StringVar(&publish.Protocol, "protocol", "", "the sender's `protocol`: mqtt (the default) or stomp")
+	flags.StringVar(&publish.Listener, "listener", "", "the `name` of the sender's listener (default: the first of its protocol)")
+	flags.BoolVar(&publish.Anonymous, "anonymous", false, "the sender has no login")
 	addHeaderFlag(command, &headers)
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if publish.Topic = &args[0]; !utf8.ValidString(args[0]) {
@@ -86,7 +94,7 @@ func writeExplanation(text *strings.Builder, e manage.Explanation) {
 	} else if len(e.Attributes) > 0 {
 		text.WriteString("No subscription matches.\n\n")
 	}
-	for _, f := range []field{{"rule", e.Rule}, {"outcome", e.Outcome}, {"reason", e.Reason}} {
+	for _, f := range []field{{"connection_policy", e.ConnectionPolicy}, {"policy", e.Policy}, {"rule", e.Rule}, {"outcome", e.Outcome}, {"reason", e.Reason}} {
 		if f.value != "" {
 			text.WriteString(f.name + ": " + cell(f.value) + "\n")
 		}

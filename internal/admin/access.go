@@ -3,6 +3,7 @@ package admin
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"crypto/tls"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -17,6 +18,8 @@ type Access struct {
 	Loopback bool
 	// Host is the host in the port's configured address, which requests may use for it.
 	Host string
+	// TLS is nil for a plain port.
+	TLS *tls.Config
 }
 
 // right is what a route needs, or what a request has. Each includes those before it.
@@ -28,8 +31,32 @@ const (
 	change
 )
 
+// credential says which token a request shows. The log has this, and never the token.
+type credential string
+
+const (
+	noToken    credential = "none"
+	wrongToken credential = "wrong"
+	fullToken  credential = "admin.token"
+	readToken  credential = "admin.read_token" //nolint:gosec // It names a key.
+)
+
+func (a Access) credentialOf(r *http.Request) credential {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+		return noToken
+	}
+	switch full, readOnly := same(token, a.Token), same(token, a.ReadToken); {
+	case full:
+		return fullToken
+	case readOnly:
+		return readToken
+	}
+	return wrongToken
+}
+
 // check returns why a request may not use a route that needs a right.
-func (a Access) check(r *http.Request, needed right) error {
+func (a Access) check(r *http.Request, shown credential, needed right) error {
 	if needed == public {
 		return nil
 	}
@@ -44,14 +71,12 @@ func (a Access) check(r *http.Request, needed right) error {
 		}
 		return fail(http.StatusForbidden, "the admin port is not on loopback, so it serves only /healthz and /readyz; set admin.token to use the API")
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+	switch {
+	case shown == noToken:
 		return fail(http.StatusUnauthorized, "the admin API needs a token, in the header Authorization: Bearer")
-	}
-	switch full, readOnly := same(token, a.Token), same(token, a.ReadToken); {
-	case full, readOnly && needed == read:
+	case shown == fullToken, shown == readToken && needed == read:
 		return nil
-	case readOnly:
+	case shown == readToken:
 		return fail(http.StatusForbidden, "this token is read-only; a change or an export needs admin.token")
 	}
 	return fail(http.StatusUnauthorized, "the token is wrong")

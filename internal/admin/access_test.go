@@ -63,12 +63,12 @@ func TestAccess(t *testing.T) {
 					reply := r.do(request, test.headers...)
 					if status != http.StatusOK {
 						wantError(t, reply, status, test.phrase)
-						logLines = 0
+						logLines = 1
 					}
 					if reply.Code != status || (r.engine.Calls() != "") != (status == http.StatusOK) {
 						t.Errorf("%s gives %d and calls %q", request, reply.Code, r.engine.Calls())
 					}
-					if strings.Count(r.log.String(), "\n") != logLines || strings.Contains(r.log.String()+reply.Body.String(), "-secre") {
+					if strings.Count(r.log.String(), `"audit":true`) != logLines || strings.Contains(r.log.String()+reply.Body.String(), "-secre") {
 						t.Errorf("%s answers %s and logs %s", request, reply.Body, &r.log)
 					}
 				}

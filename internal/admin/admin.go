@@ -11,6 +11,8 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"pontoon/configs"
+	"pontoon/internal/logging"
 	"pontoon/internal/manage"
 )
 
@@ -26,15 +28,21 @@ type Options struct {
 	NotReady func() error
 	// Engine is asked for each request, and returns nil while there is none.
 	Engine func() manage.Engine
-	Access Access
-	Log    zerolog.Logger
+	// Reload reads the configuration again, and writes its audit line to the log that it is given. An
+	// error is the configuration's fault, unless it is ErrNotRunning. Nil is a gateway that cannot reload.
+	Reload func(operator zerolog.Logger) (Reloaded, error)
+	// Listeners returns those in force. It may be nil.
+	Listeners func() []configs.Listener
+	Access    Access
+	Log       zerolog.Logger
 }
 
 // Server is a running admin port.
 type Server struct {
-	http   *http.Server
-	cancel context.CancelFunc
-	done   chan struct{}
+	http    *http.Server
+	handler *handler
+	cancel  context.CancelFunc
+	done    chan struct{}
 	// serving is read-locked by each request, so that Close can wait for them.
 	serving sync.RWMutex
 }
@@ -42,8 +50,8 @@ type Server struct {
 // Serve answers on a listener, which it then owns.
 func Serve(listener net.Listener, options Options) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{cancel: cancel, done: make(chan struct{})}
-	handler, clients := NewHandler(options), new(crowd)
+	s := &Server{handler: newHandler(options), cancel: cancel, done: make(chan struct{})}
+	clients := new(crowd)
 	s.http = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.serving.RLock()
@@ -51,7 +59,7 @@ func Serve(listener net.Listener, options Options) *Server {
 			if ctx.Err() != nil {
 				panic(http.ErrAbortHandler) // to return would answer 200
 			}
-			handler.ServeHTTP(w, clients.watch(r))
+			s.handler.ServeHTTP(w, clients.watch(r))
 		}),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
 		ConnContext:    withConn,
@@ -59,14 +67,17 @@ func Serve(listener net.Listener, options Options) *Server {
 		ReadTimeout:    transferTimeout,
 		WriteTimeout:   transferTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       log.New(options.Log, "", 0),
+		ErrorLog:       log.New(complaints{logging.Sampled(options.Log)}, "", 0),
 	}
 	go func() {
 		defer close(s.done)
-		options.Log.Debug().AnErr("reason", s.http.Serve(listener)).Msg("the admin port closed")
+		options.Log.Debug().AnErr("reason", s.http.Serve(securedListener{listener, &s.handler.access})).Msg("the admin port closed")
 	}()
 	return s
 }
+
+// SetAccess changes the tokens for the next request, and the certificates for the next connection.
+func (s *Server) SetAccess(access Access) { s.handler.access.Store(&access) }
 
 // Close stops the server, cancels its requests and waits for them.
 func (s *Server) Close() error {

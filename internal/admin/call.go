@@ -50,10 +50,14 @@ func (h *handler) newCall(w http.ResponseWriter, r *http.Request) (c *call, err 
 	} else if err != nil {
 		return nil, invalid("the body cannot be read: %v", err)
 	}
-	if c.engine = h.Engine(); c.engine == nil {
-		return nil, fail(http.StatusServiceUnavailable, "the gateway is recovering its store; try again shortly")
-	}
 	return c, nil
+}
+
+func (h *handler) findEngine(c *call) error {
+	if c.engine = h.Engine(); c.engine == nil {
+		return fail(http.StatusServiceUnavailable, "the gateway is recovering its store; try again shortly")
+	}
+	return nil
 }
 
 func (c *call) allowOnly(parameters []string) error {
@@ -102,24 +106,4 @@ func (c *call) decode(into any) error {
 var jsonKinds = map[reflect.Kind]string{
 	reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.String: "a string",
 	reflect.Slice: "an array", reflect.Map: "an object",
-}
-
-// audit starts the log line of a change that affected count things and ended with err. Long work
-// that fails midway has still changed something. If nothing was changed, the line is not written.
-func (c *call) audit(action string, count int, err error) *zerolog.Event {
-	if err != nil && count == 0 {
-		return nil
-	}
-	return c.log.Info().Str("action", action).Int("count", count).Str("remote", c.request.RemoteAddr).Err(err)
-}
-
-// auditMessage is the message of every line that audit starts.
-const auditMessage = "an operator made a change"
-
-// one is the count of a change that is made whole or not at all.
-func one(err error) int {
-	if err != nil {
-		return 0
-	}
-	return 1
 }

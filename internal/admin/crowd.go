@@ -42,7 +42,7 @@ func (c *crowd) track(conn net.Conn, state http.ConnState) {
 		if len(c.waiting) == 0 {
 			list, i = &c.busy, len(c.busy)-1 // the one that loses the least work
 		}
-		_ = (*list)[i].Close() // it cannot be told why
+		_ = socketOf((*list)[i]).Close() // it cannot be told why
 		*list = slices.Delete(*list, i, i+1)
 	}
 	c.waiting = append(c.waiting, conn)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pontoon/configs"
 	"pontoon/convert"
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
@@ -24,9 +25,18 @@ type Publish struct {
 	Headers    map[string]string `json:"headers,omitempty"`
 	Body       string            `json:"body,omitempty"`
 	ClientID   string            `json:"client_id,omitempty"`
+
+	// If ClientID or any of these is given, policies are applied to the client that they describe.
+	User       string   `json:"user,omitempty"`
+	Groups     []string `json:"groups,omitempty"`
+	CommonName string   `json:"common_name,omitempty"`
+	Address    string   `json:"address,omitempty"`
+	Protocol   string   `json:"protocol,omitempty"`
+	Listener   string   `json:"listener,omitempty"`
+	Anonymous  bool     `json:"anonymous,omitempty"`
 }
 
-func explain(c *call) (any, error) {
+func (h *handler) explain(c *call) (any, error) {
 	var p Publish
 	if err := c.decode(&p); err != nil {
 		return nil, err
@@ -37,11 +47,19 @@ func explain(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	var listeners []configs.Listener
+	if h.Listeners != nil {
+		listeners = h.Listeners()
+	}
+	sender, err := p.sender(listeners)
+	if err != nil {
+		return nil, err
+	}
 	name, err := neutralName(*p.Topic)
 	if err = cmp.Or(err, topic.CheckName(name)); err != nil {
 		return refused(err), nil
 	}
-	explanation, err := c.engine.Explain(p.message(name, level), nil)
+	explanation, err := c.engine.Explain(p.message(name, level), sender)
 	if errors.Is(err, manage.ErrInvalid) {
 		return refused(err), nil
 	}

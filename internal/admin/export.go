@@ -4,8 +4,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"pontoon/internal/backup"
 	"pontoon/internal/journal"
+	"pontoon/internal/logging"
 )
 
 // exportStallTimeout ends an export whose client has stopped reading, since compaction waits for it.
@@ -16,6 +19,9 @@ const exportStallTimeout = time.Minute
 func (h *handler) exportStore(w http.ResponseWriter, r *http.Request) {
 	out := &streamWriter{w: w}
 	c, err := h.newCall(w, r)
+	if err == nil {
+		err = h.findEngine(c)
+	}
 	if err == nil && r.Method == http.MethodHead {
 		err = fail(http.StatusMethodNotAllowed, "this route takes GET, not HEAD")
 	}
@@ -26,12 +32,12 @@ func (h *handler) exportStore(w http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case err == nil:
-		h.Log.Info().Int64("bytes", out.bytes).Str("remote", r.RemoteAddr).Msg("an operator exported the store")
+		logging.Audit(operatorLog(h.Log, r), zerolog.InfoLevel).Str("action", "export").Int64("bytes", out.bytes).Msg("an operator exported the store")
 	case out.bytes == 0:
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // if the socket is broken, its next use says so
 		writeError(w, err)
 	default:
-		h.Log.Warn().Err(err).Str("remote", r.RemoteAddr).Msg("an export of the store broke off")
+		logging.Audit(operatorLog(h.Log, r), zerolog.WarnLevel).Str("action", "export").Int64("bytes", out.bytes).Err(err).Msg("an export of the store broke off")
 		panic(http.ErrAbortHandler)
 	}
 }

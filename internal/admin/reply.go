@@ -14,6 +14,8 @@ import (
 type Error struct {
 	Status int    `json:"-"`
 	Text   string `json:"error"`
+	// Problems are those of a configuration that is invalid. Text has them too.
+	Problems []string `json:"problems,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Text }
@@ -26,8 +28,9 @@ func invalid(format string, args ...any) error { return fail(http.StatusBadReque
 
 func writeError(w http.ResponseWriter, err error) {
 	status := http.StatusServiceUnavailable
+	var problems []string
 	if own, ok := errors.AsType[*Error](err); ok {
-		status = own.Status
+		status, problems = own.Status, own.Problems
 	} else if errors.Is(err, manage.ErrNotFound) {
 		status = http.StatusNotFound
 	} else if errors.Is(err, manage.ErrInvalid) {
@@ -36,7 +39,7 @@ func writeError(w http.ResponseWriter, err error) {
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="pontoon"`)
 	}
-	writeJSON(w, status, Error{Text: err.Error()})
+	writeJSON(w, status, Error{Text: err.Error(), Problems: problems})
 }
 
 func writeJSON(w http.ResponseWriter, status int, reply any) {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"net/url"
 	"strings"
@@ -24,11 +25,17 @@ func (h *handler) add(method, pattern string, needs right, serve http.HandlerFun
 // ServeHTTP checks access before it says that a route does not exist.
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	found := h.find(r)
-	if err := h.Access.check(r, found.needs); err != nil {
+	access := h.access.Load()
+	shown := access.credentialOf(r)
+	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
+		w.Header().Set("Connection", "close") // only a handshake finds that a certificate has been revoked
+	}
+	if err := access.check(r, shown, found.needs); err != nil {
+		h.auditRefusal(r, shown, err)
 		writeError(w, err)
 		return
 	}
-	found.serve(w, r)
+	found.serve(w, r.WithContext(context.WithValue(r.Context(), credentialKey{}, shown)))
 }
 
 // find returns the request's route and sets its path values, or returns one that answers an error.

@@ -3,7 +3,10 @@ package admin
 import (
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // Prefix starts the path of every route of the API.
@@ -13,11 +16,17 @@ const Prefix = "/api/v1"
 type handler struct {
 	Options
 	routes []route
+	// access takes the place of Options.Access, which is only the first.
+	access   atomic.Pointer[Access]
+	refusals refusalLog
 }
 
 // NewHandler returns what Serve serves.
-func NewHandler(options Options) http.Handler {
-	h := &handler{Options: options}
+func NewHandler(options Options) http.Handler { return newHandler(options) }
+
+func newHandler(options Options) *handler {
+	h := &handler{Options: options, refusals: refusalLog{limiter: rate.NewLimiter(refusalsPerSecond, refusalBurst)}}
+	h.access.Store(&options.Access)
 	h.add(http.MethodGet, "/healthz", public, health(func() error { return nil }))
 	h.add(http.MethodGet, "/readyz", public, health(options.NotReady))
 
@@ -43,7 +52,8 @@ func NewHandler(options Options) http.Handler {
 	h.api(http.MethodPost, "/dead-letters/purge", change, purgeDeadLetters)
 	h.api(http.MethodGet, "/dead-letters/{id}", read, showDeadLetter)
 
-	h.api(http.MethodPost, "/explain", read, explain)
+	h.api(http.MethodPost, "/explain", read, h.explain)
+	h.anyTime(http.MethodPost, "/reload", change, bodiless(h.reload))
 	h.add(http.MethodGet, Prefix+"/store/export", change, h.exportStore) // it holds compaction up
 	return h
 }
@@ -61,6 +71,16 @@ func health(problem func() error) http.HandlerFunc {
 // api adds a route that asks the engine and answers in JSON. One that changes something takes only
 // the query parameters named here, since to ignore another could widen the change.
 func (h *handler) api(method, path string, needs right, answer func(*call) (any, error), parameters ...string) {
+	h.anyTime(method, path, needs, func(c *call) (any, error) {
+		if err := h.findEngine(c); err != nil {
+			return nil, err
+		}
+		return answer(c)
+	}, parameters...)
+}
+
+// anyTime is like api, for a route that needs no engine.
+func (h *handler) anyTime(method, path string, needs right, answer func(*call) (any, error), parameters ...string) {
 	h.add(method, Prefix+path, needs, func(w http.ResponseWriter, r *http.Request) {
 		c, err := h.newCall(w, r)
 		if err == nil && needs == change {

@@ -139,6 +139,8 @@ func (d *document) value(field *Field, origin Origin, key string, node *yaml.Nod
 		err = notKeys(field, node)
 	case field.kind == kindList && node.Kind == yaml.SequenceNode:
 		return d.entries(field, key, node), true
+	case field.kind == kindList && field.holdsSecret() && node.Kind == yaml.ScalarNode:
+		err = errors.New(`must be a list, not a single value; start each entry with "- "`)
 	case field.kind == kindList:
 		err = fmt.Errorf(`must be a list, not %s; start each entry with "- "`, describe(node))
 	case field.kind == kindStrings:
@@ -221,7 +223,7 @@ func scalarText(node *yaml.Node) string {
 
 func notKeys(field *Field, node *yaml.Node) error {
 	found := describe(node)
-	if field.holdsSecret() && node.Kind == yaml.ScalarNode {
+	if field.Path != "" && field.secretKeys() != nil && node.Kind == yaml.ScalarNode {
 		found = "a single value; check that a colon and a plain space follow each key"
 	}
 	return fmt.Errorf(`must hold keys and values, as in "%s: ...", not %s`, field.Fields[0].Key, found)

@@ -34,20 +34,22 @@ type problem struct {
 // Report gathers problems, and remembers where each key was written so that checks across keys
 // can point there. Keys have the form listeners[0].address. The zero Report is not usable.
 type Report struct {
-	origins  map[string]Origin
-	failed   map[string]bool
+	origins map[string]Origin
+	failed  map[string]bool
+	// troubled has each key with a problem, and the sections around it.
+	troubled map[string]bool
 	problems []problem
 	files    []string
 }
 
 // NewReport returns an empty Report.
 func NewReport() *Report {
-	return &Report{origins: map[string]Origin{}, failed: map[string]bool{}}
+	return &Report{origins: map[string]Origin{}, failed: map[string]bool{}, troubled: map[string]bool{}}
 }
 
 // Fresh returns a report with the same origins and no problems, for checks that are made again.
 func (r *Report) Fresh() *Report {
-	return &Report{origins: r.origins, failed: map[string]bool{}}
+	return &Report{origins: r.origins, failed: map[string]bool{}, troubled: map[string]bool{}}
 }
 
 // Files returns the paths in the ${file:PATH} references that were met, whether or not they could be read.
@@ -67,6 +69,9 @@ func parentKey(key string) string { return key[:max(0, strings.LastIndexAny(key,
 
 // Add records a problem. The key may be empty.
 func (r *Report) Add(origin Origin, key string, err error) {
+	for around := key; around != ""; around = parentKey(around) {
+		r.troubled[around] = true
+	}
 	if key != "" {
 		err = fmt.Errorf("%s: %w", key, err)
 	}
@@ -92,17 +97,8 @@ func (r *Report) Failed(keys ...string) bool {
 	return false
 }
 
-// FailedBelow is like Failed, but also counts the keys within the sections.
-func (r *Report) FailedBelow(sections ...string) bool {
-	for failed := range r.failed {
-		for ; failed != ""; failed = parentKey(failed) {
-			if slices.Contains(sections, failed) {
-				return true
-			}
-		}
-	}
-	return r.Failed(sections...)
-}
+// HasProblemAt is like Failed, but also counts any problem of a key or of those within it.
+func (r *Report) HasProblemAt(key string) bool { return r.troubled[key] || r.Failed(key) }
 
 // Origin returns where the first of the keys that was written was written.
 func (r *Report) Origin(keys ...string) (Origin, bool) {

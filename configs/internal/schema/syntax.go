@@ -77,8 +77,13 @@ var (
 func explainSyntaxError(lines []string, err error, secretKeys []string) (int, error) {
 	line := findSyntaxError(lines)
 	cause := parserPrefix.ReplaceAllString(err.Error(), "")
-	// The parser names an unknown anchor, and a secret that starts with * is one.
-	if strings.HasPrefix(cause, "unknown anchor") && slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(lines[line-1], key) }) {
+	previous := line - 1
+	for previous > 0 && idleLine.MatchString(lines[previous-1]) {
+		previous--
+	}
+	// The parser names an unknown anchor, and a secret that starts with * is one. Its key may be on the line before.
+	nearby := strings.Join(lines[max(previous-1, 0):line], "\n")
+	if strings.HasPrefix(cause, "unknown anchor") && slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(nearby, key) }) {
 		return line, errors.New("not valid YAML (unknown anchor); quote a value that starts with *")
 	}
 	explain := func(hint string) error { return errors.New("not valid YAML (" + cause + "); " + hint) }
@@ -86,10 +91,6 @@ func explainSyntaxError(lines []string, err error, secretKeys []string) (int, er
 		if h.pattern.MatchString(lines[line-1]) {
 			return line, explain(h.hint)
 		}
-	}
-	previous := line - 1
-	for previous > 0 && idleLine.MatchString(lines[previous-1]) {
-		previous--
 	}
 	for _, h := range syntaxHints {
 		if h.late && previous > 0 && h.pattern.MatchString(lines[previous-1]) {
