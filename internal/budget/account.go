@@ -17,13 +17,14 @@ type Account struct {
 	// Reading and Writing tell whether the client keeps its connection waiting.
 	Reading, Writing Progress
 
-	budget    *Budget
-	holder    Holder
-	held      [poolCount]atomic.Int64
-	nameBytes atomic.Int64
-	admitted  bool
-	evicted   atomic.Bool
-	request   *waiter // of Reserve, until the writer has seen its answer
+	budget     *Budget
+	holder     Holder
+	held       [poolCount]atomic.Int64
+	nameBytes  atomic.Int64
+	layerBytes int64
+	admitted   bool
+	evicted    atomic.Bool
+	request    *waiter // of Reserve, until the writer has seen its answer
 
 	// These are under the budget's lock.
 	interrupted [poolCount]bool
@@ -47,6 +48,7 @@ func (a *Account) Close() {
 	b := a.budget
 	if a.admitted {
 		b.connections.Add(-1)
+		b.layerBytes.Add(-a.layerBytes)
 	}
 	b.nameBytes.Add(-a.nameBytes.Swap(0))
 	a.Withdraw()
@@ -63,7 +65,16 @@ func (a *Account) Admit() {
 	if a != nil {
 		a.admitted = true
 		a.budget.connections.Add(1)
+		a.budget.layerBytes.Add(a.layerBytes)
 	}
+}
+
+// SetLayerBytes says, for the reader, what TLS and WebSocket add to ConnectionBytes. It is spent already.
+func (a *Account) SetLayerBytes(bytes int64) {
+	if a.admitted && bytes != a.layerBytes {
+		a.budget.layerBytes.Add(bytes - a.layerBytes)
+	}
+	a.layerBytes = bytes
 }
 
 // Held returns what the account has in a pool.

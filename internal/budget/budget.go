@@ -68,6 +68,7 @@ type Budget struct {
 	now atomic.Int64
 
 	connections atomic.Int64 // that are admitted
+	layerBytes  atomic.Int64
 	nameBytes   atomic.Int64
 	dataBytes   atomic.Int64 // of the engine
 
@@ -114,12 +115,12 @@ func (b *Budget) NoteData(bytes int64) {
 	}
 }
 
-// ConnectedBytes is what admitted connections cost, with the names that they keep. A nil budget has none.
+// ConnectedBytes is what admitted connections cost, with their layers and names. A nil budget has none.
 func (b *Budget) ConnectedBytes() int64 {
 	if b == nil {
 		return 0
 	}
-	return b.connections.Load()*ConnectionBytes + b.nameBytes.Load()
+	return b.connections.Load()*ConnectionBytes + b.layerBytes.Load() + b.nameBytes.Load()
 }
 
 // InTransitBytes is what all pools hold.

@@ -75,6 +75,9 @@ func (c *client) connect(raw packet.Raw) error {
 	if c.encoder.Version == packet.V5 && !c.encoder.FitsConnack(c.offer(p, door.Welcome{}, keepAliveSeconds)) {
 		return packet.Errorf(packet.ImplementationSpecific, "a Maximum Packet Size of %d has no room for the CONNACK", c.encoder.MaxBytes)
 	}
+	if _, err := c.conn.LogIn(c.id, p.User, string(p.Password)); err != nil {
+		return err
+	}
 	session := c.session(p)
 	hello := door.Hello{ClientID: c.id, Protocol: protocolNames[c.decoder.Version], Session: session}
 	if c.decoder.Version != packet.V5 { // it has no way to say no to a publish

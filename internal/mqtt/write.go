@@ -115,6 +115,8 @@ var refusalCodes = map[door.Cause]codes{
 	door.ShuttingDown:  {connect: packet.ServerUnavailable, disconnect: packet.ServerShuttingDown},
 	door.TakenOver:     {connect: packet.UnspecifiedError, disconnect: packet.SessionTakenOver},
 	door.TimedOut:      {connect: packet.UnspecifiedError, disconnect: packet.KeepAliveTimeout},
+	door.BadLogin:      {packet.BadLogin, packet.NotAuthorized, packet.NotAuthorized, packet.NotAuthorized},
+	door.NotAuthorized: same(packet.NotAuthorized),
 }
 
 // codesOf never returns success, whatever the error.

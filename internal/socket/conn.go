@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -12,9 +13,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"pontoon/configs"
+	"pontoon/internal/auth"
 	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/selector"
+	"pontoon/internal/transport"
 )
 
 const (
@@ -34,12 +37,15 @@ var batches = sync.Pool{New: func() any { return new([]door.Request) }}
 // only while there is something to write. Unless a method says otherwise, it is for the reader.
 type Conn struct {
 	server     *Server
-	socket     net.Conn
+	settings   *Settings         // those that it began with
+	socket     net.Conn          // for deadlines and closing, whatever is on it
+	stream     *transport.Stream // nil if nothing is
 	protocol   Protocol
 	account    *budget.Account
-	turnedAway bool // it holds no place under max_connections; guarded by the server's lock
+	turnedAway bool        // it holds no place under max_connections; guarded by the server's lock
+	login      *auth.Login // set once, under the server's lock
 
-	// Attach sets these before the first writer starts.
+	// LogIn and Attach set these before the first writer starts.
 	attachment door.Attachment
 	clientID   string
 	attached   atomic.Bool // lets other goroutines read them
@@ -51,8 +57,13 @@ type Conn struct {
 	idleLimit   time.Duration
 	deadline    time.Time // zero is none
 	parted      bool
+	audited     bool        // its refusal is in the log
+	expiry      *time.Timer // of the login
 
-	eviction atomic.Pointer[door.Refusal]
+	interrupted atomic.Bool // the reader is to wait no more
+	cancelWait  atomic.Pointer[context.CancelFunc]
+
+	eviction atomic.Pointer[door.Refusal] // why the gateway ends it
 	ending   atomic.Bool
 	parsed   chan struct{} // closed after the last request
 	written  chan struct{} // closed after the last words
@@ -60,10 +71,10 @@ type Conn struct {
 }
 
 // Listener returns the settings of the connection's listener, to any goroutine.
-func (c *Conn) Listener() *configs.Listener { return c.server.options.Listener }
+func (c *Conn) Listener() *configs.Listener { return c.settings.Listener }
 
 // Limits returns the gateway's limits, to any goroutine.
-func (c *Conn) Limits() *configs.Limits { return c.server.options.Limits }
+func (c *Conn) Limits() *configs.Limits { return c.settings.Limits }
 
 // SelectorLimits returns the gateway's limits on a selector, to any goroutine.
 func (c *Conn) SelectorLimits() selector.Limits {
@@ -74,27 +85,29 @@ func (c *Conn) SelectorLimits() selector.Limits {
 func (c *Conn) Warn() *zerolog.Event { return c.describe(c.server.sampled.Warn()) }
 
 func (c *Conn) describe(event *zerolog.Event) *zerolog.Event {
-	return event.Stringer("remote", c.socket.RemoteAddr()).Str("client_id", c.clientID)
+	return event.Stringer("remote", c.remote()).Str("client_id", c.clientID)
 }
 
 // Attach admits the client to the engine. From then on it is dropped if it is silent for idleLimit,
 // unless that is zero. The writer does not start before the current Protocol.Read has returned.
 func (c *Conn) Attach(hello door.Hello, idleLimit time.Duration) (door.Welcome, error) {
-	c.clientID = hello.ClientID
-	if c.server.isTurnedAway(c) {
-		return door.Welcome{}, door.Refuse(door.Busy, "the listener has its %d connections (max_connections)", c.Listener().MaxConnections)
-	}
 	if err := c.KeepName(hello.ClientID); err != nil {
 		return door.Welcome{}, err
 	}
-	hello.Listener, hello.Address = c.Listener().Name, c.socket.RemoteAddr().String()
+	if c.stream != nil {
+		_ = c.socket.SetWriteDeadline(time.Time{}) // it was that of the handshake
+	}
+	hello.Client, hello.Listener, hello.Address = c.client(), c.Listener().Name, c.remote().String()
 	hello.MaxDirectBytes, hello.Account = int64(c.Listener().MaxDirectBytes), c.account
 	attachment, welcome, err := c.server.options.Engine.Attach(hello, c)
 	if err == nil {
 		c.attachment, c.idleLimit = attachment, idleLimit
 		c.attached.Store(true)
 		c.account.Set(budget.Greetings, 0)
-		c.describe(c.server.options.Log.Debug()).Msg("a client connected")
+		c.describe(c.server.options.Log.Debug()).Str("user", c.login.User).Msg("a client connected")
+		c.watchLogin()
+	} else if isDenial(err) {
+		c.audit(c.login.User, err)
 	}
 	return welcome, err
 }
@@ -127,7 +140,6 @@ func (c *Conn) Part(parting door.Parting, receipt string) {
 func (c *Conn) SubmitNow(request door.Request) { c.attachment.Submit([]door.Request{request}) }
 
 func (c *Conn) serve() {
-	c.deadline = time.Now().Add(c.Limits().ConnectTimeout)
 	for !c.parted && !c.ending.Load() {
 		if err := c.readAndParse(); err != nil && !c.parted {
 			c.Part(door.Parting{Cause: err}, "")
@@ -136,6 +148,12 @@ func (c *Conn) serve() {
 	}
 	close(c.parsed)
 	c.input.free()
+	if c.expiry != nil {
+		c.expiry.Stop()
+	}
+	if c.stream != nil {
+		c.stream.StopReading()
+	}
 	c.account.Reading.Begin()                 // one that was refused has a place among the greetings until it goes
 	_ = c.socket.SetReadDeadline(time.Time{}) // if the socket is broken, the read fails too
 	_, _ = io.Copy(io.Discard, c.socket)      // until the client closes, or finish's timer does
@@ -156,8 +174,17 @@ func (c *Conn) readAndParse() error {
 	case err != nil:
 		return errLost
 	}
+	if c.attachment == nil {
+		if err := transport.Unexpected(c.Listener().Protocol, data); err != nil {
+			return err
+		}
+	}
 	for len(data) > 0 && !c.parted {
+		isGreeting := c.attachment == nil
 		size, err := c.protocol.Read(data)
+		if isGreeting {
+			clear(data[:size]) // the buffer stays, and a CONNECT has a password
+		}
 		if err != nil || size == 0 {
 			return err
 		}

@@ -53,7 +53,7 @@ func (c *Conn) fill() ([]byte, error) {
 		n, err := c.read()
 		if n > 0 {
 			in.end += n
-			in.wasFull = in.end == len(in.buffer)
+			in.wasFull = in.end == len(in.buffer) || c.webSocket() != nil && c.webSocket().WasFull()
 			return in.buffer[:in.end], nil
 		}
 		if err != nil && (wait.Equal(c.deadline) || !errors.Is(err, os.ErrDeadlineExceeded)) {
@@ -69,10 +69,10 @@ func (c *Conn) fill() ([]byte, error) {
 func (c *Conn) read() (int, error) {
 	in, progress := &c.input, &c.account.Reading
 	if in.end == 0 && c.attachment != nil {
-		return c.socket.Read(in.buffer)
+		return c.receive(in.buffer)
 	}
 	progress.Begin()
-	n, err := c.socket.Read(in.buffer[in.end:])
+	n, err := c.receive(in.buffer[in.end:])
 	if c.attachment == nil {
 		progress.End(0, 0) // a CONNECT is not to be drawn out
 	} else {

@@ -30,8 +30,8 @@ func TestAReadBufferFollowsWhatArrivesAndIsCounted(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				near, far := net.Pipe()
 				shared := budget.New(budget.Limits{MemoryBytes: 1 << 30})
-				server := &Server{options: Options{Listener: &configs.Listener{MaxMessageSize: 16 << 20}, Limits: new(configs.Limits)}}
-				c := &Conn{server: server, socket: near, protocol: claimer{bytes: test.claimed}, deadline: time.Now().Add(time.Minute)}
+				settings := &Settings{Listener: &configs.Listener{MaxMessageSize: 16 << 20}, Limits: new(configs.Limits)}
+				c := &Conn{settings: settings, socket: near, protocol: claimer{bytes: test.claimed}, deadline: time.Now().Add(time.Minute)}
 				c.account = shared.Open(c)
 				c.input.account = c.account
 				go func() { _, _ = far.Write(make([]byte, test.sent)) }()

@@ -24,6 +24,19 @@ var errTooManyNames = door.Refuse(door.Full, "%s", budget.Reason("keeps too many
 func (c *Conn) Evict(reason string) {
 	cause := door.Refuse(door.Full, "%s", reason)
 	c.eviction.Store(cause)
+	c.interrupt(cause)
+}
+
+// end ends a connection from any goroutine, and reports whether it was not ending already.
+func (c *Conn) end(cause *door.Refusal) bool {
+	if c.ending.Load() || !c.eviction.CompareAndSwap(nil, cause) {
+		return false
+	}
+	c.interrupt(cause)
+	return true
+}
+
+func (c *Conn) interrupt(cause *door.Refusal) {
 	_ = c.socket.SetReadDeadline(time.Now()) // if the socket is broken, the read fails too
 	c.stopWaiting()
 	c.limitWrite()
@@ -35,9 +48,13 @@ func (c *Conn) Evict(reason string) {
 	}
 }
 
-// stopWaiting makes the reader give up any wait for memory.
+// stopWaiting makes the reader give up any wait for memory, a handshake or a login.
 func (c *Conn) stopWaiting() {
 	c.account.Interrupt(budget.Greetings, budget.Frames, budget.LargeFrames)
+	c.interrupted.Store(true)
+	if cancel := c.cancelWait.Load(); cancel != nil {
+		(*cancel)()
+	}
 }
 
 // KeepName counts, on any goroutine, a name that the protocol keeps for as long as the client likes.

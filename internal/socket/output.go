@@ -7,6 +7,7 @@ import (
 
 	"pontoon/internal/budget"
 	"pontoon/internal/door"
+	"pontoon/internal/transport"
 )
 
 const (
@@ -33,19 +34,24 @@ type Output struct {
 	conn   *Conn
 	events []door.Event
 	pinned bool
+
+	// A WebSocket message starts with its size, so a large body waits for the end of its frame.
+	webSocket             *transport.WebSocket
+	body                  []byte
+	frameStart, bodyStart int // in Bytes
 }
 
 func (c *Conn) newOutput() *Output {
 	if c.account.IsTight(budget.Writes) {
-		return &Output{conn: c} // a pooled one may be large, and this write may stall too
+		return &Output{conn: c, webSocket: c.webSocket()} // a pooled one may be large, and this write may stall too
 	}
 	out := outputs.Get().(*Output)
-	out.conn = c
+	out.conn, out.webSocket = c, c.webSocket()
 	return out
 }
 
 func (o *Output) free() {
-	if o.conn = nil; cap(o.Bytes)+cap(o.Scratch) <= keptOutputBytes {
+	if o.conn, o.webSocket = nil, nil; cap(o.Bytes)+cap(o.Scratch) <= keptOutputBytes {
 		outputs.Put(o)
 	}
 }
@@ -76,6 +82,8 @@ func (o *Output) letGo() {
 func (o *Output) Body(body []byte) {
 	if len(body) <= budget.SmallBytes || len(body) <= copiedBodyBytes && !o.conn.account.IsTight(budget.Writes) {
 		o.Bytes = append(o.Bytes, body...)
+	} else if o.webSocket != nil {
+		o.body, o.bodyStart = body, len(o.Bytes)
 	} else {
 		o.flush(body)
 	}
@@ -83,8 +91,18 @@ func (o *Output) Body(body []byte) {
 
 // flush writes all that has gathered, and then tail. After a failure it only discards.
 func (o *Output) flush(tail []byte) {
+	if o.webSocket == nil {
+		o.send(tail)
+	} else if len(o.Bytes) > 0 {
+		o.webSocket.BeginWrites()
+		o.send(tail)
+		o.webSocket.EndWrites()
+	}
+}
+
+func (o *Output) send(tail []byte) {
 	c, head := o.conn, o.Bytes
-	o.Bytes = o.Bytes[:0]
+	o.Bytes, o.frameStart = o.Bytes[:0], 0
 	if len(head)+len(tail) == 0 || c.writer.broken {
 		return
 	}
@@ -110,6 +128,8 @@ func (c *Conn) writePiece(head, tail []byte) {
 	c.writer.progress.Add(1)
 	c.account.Writing.Begin()
 	switch {
+	case c.stream != nil:
+		err = c.stream.WritePair(head, tail)
 	case len(tail) == 0:
 		_, err = c.socket.Write(head)
 	case len(head) == 0:
@@ -125,7 +145,7 @@ func (c *Conn) writePiece(head, tail []byte) {
 // limitWrite keeps a client that does not read from holding up the end of its connection.
 func (c *Conn) limitWrite() {
 	limit := lastWordsTime
-	if c.eviction.Load() != nil {
+	if cause := c.eviction.Load(); cause != nil && cause.Cause == door.Full {
 		limit = evictedWordsTime
 	}
 	_ = c.socket.SetWriteDeadline(time.Now().Add(limit)) // if this fails, so does the write

@@ -7,14 +7,15 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
-	"pontoon/configs"
 	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/logging"
+	"pontoon/internal/transport"
 )
 
 const (
@@ -43,11 +44,11 @@ type Protocol interface {
 
 // Options configure a server.
 type Options struct {
-	Listener *configs.Listener
-	Limits   *configs.Limits
-	Engine   door.Engine
-	Budget   *budget.Budget
-	Log      zerolog.Logger
+	// Settings are those to begin with.
+	Settings
+	Engine door.Engine
+	Budget *budget.Budget
+	Log    zerolog.Logger
 	// NewProtocol returns the wire side of a new connection.
 	NewProtocol func(*Conn) Protocol
 }
@@ -58,6 +59,8 @@ type Server struct {
 	listener net.Listener
 	sampled  zerolog.Logger // for warnings that clients can cause at will
 	running  sync.WaitGroup
+	loopback bool
+	settings atomic.Pointer[Settings] // changed under mu
 
 	mu       sync.Mutex
 	conns    map[*Conn]struct{}
@@ -68,12 +71,19 @@ type Server struct {
 // Serve starts to accept connections. The server owns the listener from then on.
 func Serve(listener net.Listener, options Options) *Server {
 	options.Log = options.Log.With().Str("listener", options.Listener.Name).Logger()
+	settings := options.Settings
+	options.Settings = Settings{} // so that they can be collected after a reload
 	s := &Server{
 		options:  options,
 		listener: listener,
 		sampled:  logging.Sampled(options.Log),
 		conns:    map[*Conn]struct{}{},
 	}
+	if address, ok := listener.Addr().(*net.TCPAddr); ok {
+		s.loopback = address.IP.IsLoopback()
+	}
+	s.settings.Store(&settings)
+	s.warnOfFiles(&settings)
 	s.running.Go(s.accept)
 	return s
 }
@@ -94,7 +104,7 @@ func (s *Server) accept() {
 }
 
 func (s *Server) start(socket net.Conn) {
-	c := &Conn{server: s, socket: socket, parsed: make(chan struct{}), written: make(chan struct{})}
+	c := &Conn{server: s, settings: s.settings.Load(), socket: socket, parsed: make(chan struct{}), written: make(chan struct{})}
 	c.account = s.options.Budget.Open(c)
 	c.input.account = c.account
 	if !s.add(c) {
@@ -103,12 +113,29 @@ func (s *Server) start(socket net.Conn) {
 		s.sampled.Warn().Stringer("remote", socket.RemoteAddr()).Msg("closed a connection over max_connections")
 		return
 	}
+	layers := transport.Layers{Listener: c.Listener(), TLS: c.settings.TLS, Loopback: s.loopback}
 	// Meanwhile other clients wait in the listener's queue, where they cost no goroutine or descriptor.
-	if !c.account.Await(budget.Greetings, budget.ConnectionBytes) {
+	if !c.account.Await(budget.Greetings, budget.ConnectionBytes+layers.OpeningBytes()) {
 		s.remove(c) // only a close interrupts the wait
 		return
 	}
 	c.protocol = s.options.NewProtocol(c)
+	c.deadline = time.Now().Add(c.Limits().ConnectTimeout)
+	if !layers.Any() {
+		s.startReader(c)
+		return
+	}
+	// A goroutine of its own, so that an idle connection does not keep the stack of a handshake.
+	s.running.Go(func() {
+		if c.open(layers) {
+			s.startReader(c)
+		} else {
+			s.remove(c)
+		}
+	})
+}
+
+func (s *Server) startReader(c *Conn) {
 	s.running.Go(func() {
 		defer s.remove(c)
 		c.serve()
@@ -118,7 +145,7 @@ func (s *Server) start(socket net.Conn) {
 func (s *Server) add(c *Conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.turnedAway = s.admitted >= s.options.Listener.MaxConnections
+	c.turnedAway = s.admitted >= c.Listener().MaxConnections
 	if s.closed || c.turnedAway && len(s.conns)-s.admitted >= maxTurnedAway {
 		return false
 	}

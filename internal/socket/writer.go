@@ -93,6 +93,7 @@ func (c *Conn) write() {
 		}
 		for range pings {
 			out.Bytes = append(out.Bytes, c.protocol.Ping()...)
+			out.endFrame()
 		}
 		more = c.writeEvents(out)
 	}
@@ -127,6 +128,7 @@ func (c *Conn) writeEvents(out *Output) bool {
 			return false
 		}
 		c.protocol.Write(out, event)
+		out.endFrame()
 		c.writer.welcomed = true
 	}
 	clear(out.events) // what is copied need not stay in memory for as long as the write takes
@@ -155,11 +157,16 @@ func (c *Conn) finish(out *Output, receipt string, cause error) {
 	c.writer.stopPinging()
 	if !errors.Is(cause, errLost) {
 		c.protocol.Farewell(out, receipt, cause)
+		out.endFrame()
 	}
 	out.flush(nil)
-	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite() // the timer closes it in any case
+	if c.stream != nil && !c.writer.broken {
+		c.limitWrite()
+		c.account.Writing.Begin()
+		c.writer.broken = c.stream.Finish() != nil
+		c.account.Writing.End(0, 0)
 	}
+	c.closeWrite()
 	linger := lingerTime
 	if c.writer.broken {
 		c.discardUnsent()
@@ -167,10 +174,13 @@ func (c *Conn) finish(out *Output, receipt string, cause error) {
 		linger = 0 // another connection waits for its place
 	}
 	c.writer.done, c.writer.linger = true, time.AfterFunc(linger, c.close)
+	defer close(c.written)
+	if c.attachment == nil && c.audited {
+		return
+	}
 	event := c.describe(c.server.options.Log.Debug())
 	if cause != nil && !errors.Is(cause, errLost) && door.CauseOf(cause) != door.ShuttingDown {
 		event = c.Warn()
 	}
 	event.AnErr("reason", cause).Msg("a connection ended")
-	close(c.written)
 }

@@ -111,10 +111,7 @@ func (c *client) connect(f *frame.Frame) error {
 	}
 	c.version, c.parser.Version = version, version
 	c.peer = convert.Peer{Dialect: convert.Dialect(listener.Dialect), Version: string(version), Token: rand.Text()}
-	c.id, c.login = strings.Clone(c.header(f, "client-id")), strings.Clone(c.header(f, "login"))
-	if err := c.conn.KeepName(c.login); err != nil {
-		return err
-	}
+	c.id = strings.Clone(c.header(f, "client-id"))
 	if c.transport, err = c.chooseTransport(f); err != nil {
 		return err
 	}
@@ -126,6 +123,15 @@ func (c *client) connect(f *frame.Frame) error {
 	}
 	if expectEvery > 0 {
 		idleLimit = 2*expectEvery + listener.HeartbeatGrace
+	}
+	claimed := strings.Clone(c.header(f, "login")) // nothing may keep the head, which has the passcode
+	user, err := c.conn.LogIn(c.id, claimed, c.header(f, "passcode"))
+	if err != nil {
+		return err
+	}
+	c.login = cmp.Or(user, claimed)
+	if err := c.conn.KeepName(c.login); err != nil {
+		return err
 	}
 	hello := door.Hello{ClientID: c.id, Protocol: "STOMP " + string(version), Token: c.peer.Token, StopOnRefusal: true}
 	welcome, err := c.conn.Attach(hello, idleLimit)
@@ -157,7 +163,7 @@ func negotiate(accepted string) (frame.Version, error) {
 }
 
 func (c *client) chooseTransport(f *frame.Frame) (qos.Transport, error) {
-	transport := qos.Transport(strings.ToLower(cmp.Or(c.header(f, "transport"), c.conn.Listener().Transport)))
+	transport := qos.Transport(strings.ToLower(cmp.Or(strings.Clone(c.header(f, "transport")), c.conn.Listener().Transport)))
 	switch transport {
 	case qos.TransportAuto, qos.TransportDirect:
 	case qos.TransportGuaranteed:

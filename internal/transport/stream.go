@@ -17,12 +17,11 @@ import (
 
 // What the layers add to budget.ConnectionBytes. docs/listeners.md has the measurements.
 const (
-	// tlsBytes includes the buffer for a whole record, which stays once a client has sent a large one.
-	tlsBytes         = 32 << 10
-	certificateBytes = 8 << 10
+	tlsBytes         = 4 << 10 // without what depends on the client
+	certificateBytes = 2 << 10
 	webSocketBytes   = 8 << 10
 	// openingBytes is for the state of a handshake, or an HTTP request, and the stack that they need.
-	openingBytes = 32 << 10
+	openingBytes = 64 << 10
 )
 
 // Layers are those of one listener.
@@ -36,20 +35,12 @@ type Layers struct {
 // Any reports whether there is anything between the socket and the protocol.
 func (l Layers) Any() bool { return l.TLS != nil || l.Listener.WebSocket || l.Listener.ProxyProtocol }
 
-// Bytes returns the memory that the layers keep for a connection, and how much more Open needs.
-func (l Layers) Bytes() (kept, opening int64) {
-	if l.TLS != nil {
-		if kept = tlsBytes; l.TLS.config.ClientCAs != nil {
-			kept += certificateBytes
-		}
+// OpeningBytes returns the memory to reserve for Open.
+func (l Layers) OpeningBytes() int64 {
+	if l.TLS == nil && !l.Listener.WebSocket {
+		return 0
 	}
-	if l.Listener.WebSocket {
-		kept += webSocketBytes
-	}
-	if kept > 0 {
-		opening = openingBytes
-	}
-	return kept, opening
+	return openingBytes
 }
 
 // Stream is a connection's bytes above its layers. One goroutine may read while another writes.
@@ -117,6 +108,21 @@ func (s *Stream) Certificate() *x509.Certificate {
 	return s.chains[0][0]
 }
 
+// KeptBytes returns, to the reader, the memory that the layers hold. It only grows: TLS keeps what the
+// client's handshake said, and a buffer for the most that it has ever read at once.
+func (s *Stream) KeptBytes() (bytes int64) {
+	if s.tls != nil {
+		bytes = int64(tlsBytes + 2*s.wire.handshakeBytes + s.wire.bufferBytes)
+	}
+	if s.chains != nil {
+		bytes += certificateBytes
+	}
+	if s.WebSocket != nil {
+		bytes += webSocketBytes
+	}
+	return bytes
+}
+
 func (s *Stream) Read(p []byte) (int, error) {
 	if s.WebSocket != nil {
 		return s.WebSocket.read(p)
@@ -145,6 +151,20 @@ func (s *Stream) Write(p []byte) (int, error) {
 		return s.tls.Write(p)
 	}
 	return s.wire.Conn.Write(p)
+}
+
+// WritePair writes head and then tail, either of which may be empty.
+func (s *Stream) WritePair(head, tail []byte) (err error) {
+	if s.tls == nil && len(head) > 0 && len(tail) > 0 {
+		_, err = (&net.Buffers{head, tail}).WriteTo(s.wire.Conn)
+		return err
+	}
+	for _, part := range [...][]byte{head, tail} {
+		if len(part) > 0 && err == nil {
+			_, err = s.Write(part)
+		}
+	}
+	return err
 }
 
 // Finish tells the client, in each layer's way, that nothing more will be written.

@@ -2,12 +2,18 @@ package transport
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"runtime"
 
 	"pontoon/internal/budget"
 )
+
+// maxHandshakeBytes has room for a client's chain of ten large certificates.
+const maxHandshakeBytes = 32 << 10
+
+var errLongHandshake = fmt.Errorf("the client's TLS handshake is over %d KiB", maxHandshakeBytes>>10)
 
 // wire is the socket as the lowest layer sees it. Its fields belong to the goroutine that reads.
 type wire struct {
@@ -16,10 +22,13 @@ type wire struct {
 	dry      bool             // a read that would need the socket times out at once
 	progress *budget.Progress // while the stream is opened
 	turn     *turn            // during a TLS handshake
+
+	handshakeBytes int // that the client sent
+	bufferBytes    int // the most that a read has had room for
 }
 
 func (w *wire) Read(p []byte) (n int, err error) {
-	switch {
+	switch w.bufferBytes = max(w.bufferBytes, len(p)); {
 	case w.dry:
 		return 0, os.ErrDeadlineExceeded
 	case len(w.unread) == 0 && w.progress == nil:
@@ -39,6 +48,11 @@ func (w *wire) Read(p []byte) (n int, err error) {
 	}
 	if err != nil {
 		return n, err
+	}
+	if w.turn != nil {
+		if w.handshakeBytes += n; w.handshakeBytes > maxHandshakeBytes {
+			return 0, errLongHandshake
+		}
 	}
 	return n, w.resume()
 }

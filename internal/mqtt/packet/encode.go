@@ -87,6 +87,7 @@ func (e Encoder) Connack(dst []byte, sessionPresent bool, code Code, properties 
 var returnCodes = map[Code]byte{
 	Success: 0, UnsupportedVersion: 1, ClientIDNotValid: 2,
 	ServerUnavailable: 3, ServerBusy: 3, QuotaExceeded: 3, QoSNotSupported: 3,
+	BadLogin: 4, NotAuthorized: 5,
 }
 
 // Ack encodes a PUBACK, PUBREC, PUBREL or PUBCOMP.

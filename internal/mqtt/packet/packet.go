@@ -70,6 +70,8 @@ const (
 	ImplementationSpecific Code = 0x83
 	UnsupportedVersion     Code = 0x84
 	ClientIDNotValid       Code = 0x85
+	BadLogin               Code = 0x86
+	NotAuthorized          Code = 0x87
 	ServerUnavailable      Code = 0x88
 	ServerBusy             Code = 0x89
 	ServerShuttingDown     Code = 0x8B

@@ -16,7 +16,11 @@ const (
 	keptHeaders = 16
 )
 
-var errNoCommand = errors.New("the input does not start with a STOMP command")
+var (
+	errNoCommand = errors.New("the input does not start with a STOMP command")
+	// errBadConnect quotes nothing, since the line may be a passcode or a part of one.
+	errBadConnect = errors.New("a header line of CONNECT is not name:value, or is not UTF-8")
+)
 
 // Parser decodes a stream of frames. It remembers how far it has looked into an unfinished frame,
 // so that no byte is searched twice.
@@ -173,7 +177,9 @@ func (p *Parser) parseHead(head string) error {
 			problem = err
 		}
 	}
-	if problem != nil {
+	if problem != nil && (strings.EqualFold(command, "CONNECT") || strings.EqualFold(command, "STOMP")) {
+		return errBadConnect
+	} else if problem != nil {
 		return problem
 	}
 	return p.parseLength()
