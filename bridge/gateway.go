@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -25,7 +26,6 @@ const farewellTime = time.Second
 
 // Gateway is a running gateway.
 type Gateway struct {
-	config    *configs.Config
 	log       zerolog.Logger
 	addresses map[string]net.Addr
 	admin     *admin.Server
@@ -33,33 +33,57 @@ type Gateway struct {
 	servers   []*socket.Server
 	close     func() error
 
-	sweeper      sync.WaitGroup
-	stopSweeping context.CancelFunc
+	adminAddress net.Addr
+	// availableBytes and messageBytes are the memory there was at the start, and the largest message it has room for.
+	availableBytes int64
+	messageBytes   configs.Size
+	files          *Files // nil if there are none to follow
+
+	// reloading is held for the whole of a reload, and guards running.
+	reloading sync.Mutex
+	running   bool
+	current   atomic.Pointer[generation]
+
+	// background has the budget's sweeper and the watcher of files.
+	background     sync.WaitGroup
+	stopBackground context.CancelFunc
 }
 
 // Start binds the ports, recovers the store and begins to serve. The configuration must come from
-// [configs.Load]. An error is one line that tells an operator what to do.
+// [configs.Load]. Each line of an error tells an operator what to do.
 func Start(config *configs.Config, log zerolog.Logger) (*Gateway, error) {
-	config = fitted(config, availableBytes())
-	budget := newBudget(config)
-	g := &Gateway{config: config, log: log, addresses: map[string]net.Addr{}, member: newMember(config, budget, log)}
-	g.close = sync.OnceValue(g.stop)
-	adminListener, listeners, err := g.bind()
+	return start(config, nil, log)
+}
+
+func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, error) {
+	first, err := open(config, nil, log)
 	if err != nil {
 		return nil, err
 	}
+	g := &Gateway{log: log, addresses: map[string]net.Addr{}, availableBytes: availableBytes(), files: files}
+	g.current.Store(first)
+	g.close = sync.OnceValue(g.stop)
+	config = fitted(config, g.availableBytes)
+	budget := newBudget(config)
+	g.member, g.messageBytes = newMember(config, budget, log), messageRoom(config)
+	adminListener, listeners, err := bind(config)
+	if err != nil {
+		first.close()
+		return nil, err
+	}
 	// Health passes during recovery. Clients that come meanwhile wait in the accept queue.
-	g.admin = admin.Serve(adminListener, admin.Options{
-		NotReady: g.member.notReady, Engine: g.member.manager, Access: adminAccess(config.Admin, adminListener.Addr()), Log: log,
-	})
+	g.serveAdmin(adminListener)
 	if err := g.member.start(); err != nil {
 		closeAll(listeners)
 		_ = g.admin.Close() // the first error is the one to act on
+		first.close()
 		return nil, err
 	}
-	var sweeping context.Context
-	sweeping, g.stopSweeping = context.WithCancel(context.Background())
-	g.sweeper.Go(func() { budget.Run(sweeping) })
+	var ctx context.Context
+	ctx, g.stopBackground = context.WithCancel(context.Background())
+	g.background.Go(func() { budget.Run(ctx) })
+	g.reloading.Lock() // a client that has been served may ask for a reload at once
+	defer g.reloading.Unlock()
 	protocols := map[string]func(*socket.Conn) socket.Protocol{
 		"mqtt":  mqtt.Protocol(config.Store.Enabled),
 		"stomp": stomp.Protocol(config.Store.Enabled, "Pontoon/"+version.Number),
@@ -68,17 +92,33 @@ func Start(config *configs.Config, log zerolog.Logger) (*Gateway, error) {
 		settings := &config.Listeners[i]
 		g.addresses[settings.Name] = listener.Addr()
 		g.servers = append(g.servers, socket.Serve(listener, socket.Options{
-			Listener: settings, Limits: &config.Limits, Engine: g.member, Budget: budget, Log: log, NewProtocol: protocols[settings.Protocol],
+			Settings: first.settings(i), Engine: g.member, Budget: budget, Log: log, NewProtocol: protocols[settings.Protocol],
 		}))
 		log.Info().Str("listener", settings.Name).Str("protocol", settings.Protocol).Stringer("address", listener.Addr()).Msg("listening")
+	}
+	if g.running = true; files != nil {
+		noted := files.tried
+		g.background.Go(func() { g.watch(ctx, noted) })
 	}
 	log.Info().Str("protocol", "admin").Stringer("address", adminListener.Addr()).Msg("listening")
 	log.Info().Str("version", version.Number).Int64("max_memory", int64(config.Limits.MaxMemory)).Msg("ready")
 	return g, nil
 }
 
-func (g *Gateway) bind() (adminListener net.Listener, listeners []net.Listener, err error) {
-	for _, settings := range g.config.Listeners {
+func (g *Gateway) serveAdmin(listener net.Listener) {
+	g.adminAddress = listener.Addr()
+	options := admin.Options{
+		NotReady: g.member.notReady, Engine: g.member.manager, Access: adminAccess(g.current.Load(), g.adminAddress), Log: g.log,
+		Listeners: func() []configs.Listener { return g.current.Load().config.Listeners },
+	}
+	if g.files != nil {
+		options.Reload = g.reloadForOperator
+	}
+	g.admin = admin.Serve(listener, options)
+}
+
+func bind(config *configs.Config) (adminListener net.Listener, listeners []net.Listener, err error) {
+	for _, settings := range config.Listeners {
 		listener, err := listen(settings.Address, fmt.Sprintf("the listener %q", settings.Name))
 		if err != nil {
 			closeAll(listeners)
@@ -86,7 +126,7 @@ func (g *Gateway) bind() (adminListener net.Listener, listeners []net.Listener, 
 		}
 		listeners = append(listeners, socket.LimitUnsent(listener.(*net.TCPListener)))
 	}
-	if adminListener, err = listen(g.config.Admin.Address, "the admin port"); err != nil {
+	if adminListener, err = listen(config.Admin.Address, "the admin port"); err != nil {
 		closeAll(listeners)
 	}
 	return adminListener, listeners, err
@@ -110,10 +150,15 @@ func listen(address, what string) (net.Listener, error) {
 }
 
 // adminAccess goes by the address that was bound, since a name may resolve to any.
-func adminAccess(settings configs.Admin, bound net.Addr) admin.Access {
+func adminAccess(n *generation, bound net.Addr) admin.Access {
+	settings := n.config.Admin
 	host, _, _ := net.SplitHostPort(settings.Address) // it has been listened on
 	tcp, isTCP := bound.(*net.TCPAddr)
-	return admin.Access{Token: settings.Token, ReadToken: settings.ReadToken, Loopback: isTCP && tcp.IP.IsLoopback(), Host: host}
+	access := admin.Access{Token: settings.Token, ReadToken: settings.ReadToken, Loopback: isTCP && tcp.IP.IsLoopback(), Host: host}
+	if n.adminTLS != nil {
+		access.TLS = n.adminTLS.Config()
+	}
+	return access
 }
 
 func closeAll(listeners []net.Listener) {
@@ -134,10 +179,15 @@ func (g *Gateway) Close() error { return g.close() }
 
 func (g *Gateway) stop() error {
 	g.log.Info().Msg("stopping")
+	g.reloading.Lock()
+	g.running = false
+	g.reloading.Unlock()
+	last := g.current.Load()
+	defer last.close()
 	for _, server := range g.servers {
 		server.StopAccepting()
 	}
-	draining, cancelDraining := context.WithTimeout(context.Background(), g.config.Limits.DrainTimeout)
+	draining, cancelDraining := context.WithTimeout(context.Background(), last.config.Limits.DrainTimeout)
 	defer cancelDraining()
 	g.member.drain(draining)
 
@@ -148,8 +198,8 @@ func (g *Gateway) stop() error {
 		closing.Go(func() { server.Close(parting) })
 	}
 	closing.Wait()
-	g.stopSweeping()
-	g.sweeper.Wait()
+	g.stopBackground()
+	g.background.Wait()
 	err := errors.Join(g.member.stop(), g.admin.Close())
 	g.log.Info().Msg("stopped")
 	return err

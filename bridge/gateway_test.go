@@ -15,6 +15,7 @@ import (
 	"pontoon/bridge"
 	"pontoon/configs"
 	"pontoon/internal/client"
+	"pontoon/internal/dial"
 )
 
 // These tests count the process's goroutines, so they do not run in parallel.
@@ -43,9 +44,14 @@ func exchange(t *testing.T, g *bridge.Gateway, qos uint8) client.Client {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
-	publisher, err := client.Dial(ctx, client.Options{URL: "mqtt://" + g.Address("mqtt").String(), QoS: qos}, false)
+	target := func(protocol string) dial.Target {
+		parsed, err := dial.Parse(protocol + "://" + g.Address(protocol).String())
+		check(t, err)
+		return parsed
+	}
+	publisher, err := client.Dial(ctx, client.Options{Target: target("mqtt"), QoS: qos}, false)
 	check(t, err)
-	options := client.Options{URL: "stomp://" + g.Address("stomp").String(), QoS: qos}
+	options := client.Options{Target: target("stomp"), QoS: qos}
 	if qos > 0 {
 		options.ClientID = "durable"
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,9 +34,14 @@ var (
 // member keeps an engine running on its journal. When the journal fails it opens both again, which
 // replays what was committed. It is the door.Engine of the listeners.
 type member struct {
-	config *configs.Config
-	budget *budget.Budget
-	log    zerolog.Logger
+	// settings are those of the store, which a reload leaves as they are.
+	settings configs.Store
+	budget   *budget.Budget
+	log      zerolog.Logger
+
+	// changing is held to change config or to install an engine, and read-held to attach a client.
+	changing sync.RWMutex
+	config   atomic.Pointer[configs.Config]
 
 	engine   atomic.Pointer[routing.Engine] // nil while there is none that can commit
 	stopping atomic.Bool
@@ -50,11 +56,37 @@ type member struct {
 }
 
 func newMember(config *configs.Config, budget *budget.Budget, log zerolog.Logger) *member {
-	return &member{config: config, budget: budget, log: log, done: make(chan struct{}), failed: make(chan struct{})}
+	m := &member{settings: config.Store, budget: budget, log: log, done: make(chan struct{}), failed: make(chan struct{})}
+	m.config.Store(config)
+	return m
+}
+
+// reconfigure calls first and then changes the engine's configuration. No client attaches in between,
+// where it could have a login of the one configuration and the policies of the other.
+func (m *member) reconfigure(config *configs.Config, first func()) {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	first()
+	m.config.Store(config)
+	if engine := m.engine.Load(); engine != nil {
+		engine.Reconfigure(config)
+	}
+}
+
+// install makes an engine the one that clients get. There may have been a reload since it began to open.
+func (m *member) install(engine *routing.Engine, opened *configs.Config) {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	if latest := m.config.Load(); latest != opened {
+		engine.Reconfigure(latest)
+	}
+	m.engine.Store(engine)
 }
 
 // Attach implements door.Engine.
 func (m *member) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment, door.Welcome, error) {
+	m.changing.RLock()
+	defer m.changing.RUnlock()
 	if engine := m.engine.Load(); engine != nil {
 		return engine.Attach(hello, watcher)
 	}
@@ -79,13 +111,13 @@ func (m *member) notReady() error {
 }
 
 func (m *member) start() (err error) {
-	if m.config.Store.Enabled {
-		if m.dir, err = embedded.Lock(m.config.Store.Dir); err != nil {
+	if m.settings.Enabled {
+		if m.dir, err = embedded.Lock(m.settings.Dir); err != nil {
 			return err
 		}
 	}
 	// A large store takes a while after a crash, and an operator should not think that the gateway hangs.
-	slow := time.AfterFunc(slowOpening, func() { m.log.Info().Str("dir", m.config.Store.Dir).Msg("still reading the store") })
+	slow := time.AfterFunc(slowOpening, func() { m.log.Info().Str("dir", m.settings.Dir).Msg("still reading the store") })
 	defer slow.Stop()
 	if err := m.open(); err != nil {
 		_ = m.release() // the first error is the one to act on
@@ -98,13 +130,13 @@ func (m *member) start() (err error) {
 }
 
 func (m *member) open() (err error) {
-	options := routing.Options{Config: m.config, MaxMemoryBytes: m.budget.KeptLimitBytes(), Budget: m.budget, Now: time.Now, Log: m.log}
+	options := routing.Options{Config: m.config.Load(), MaxMemoryBytes: m.budget.KeptLimitBytes(), Budget: m.budget, Now: time.Now, Log: m.log}
 	if m.dir != nil {
 		if m.store, err = m.dir.Open(m.log); err != nil {
 			return m.dir.Explain(err)
 		}
 		options.Journal = m.store.Log
-		options.MaxStoreBytes = min(cmp.Or(int64(m.config.Store.MaxSize), math.MaxInt64), m.dir.UsableBytes())
+		options.MaxStoreBytes = min(cmp.Or(int64(m.settings.MaxSize), math.MaxInt64), m.dir.UsableBytes())
 	}
 	engine, err := routing.Open(options)
 	if err != nil {
@@ -112,9 +144,9 @@ func (m *member) open() (err error) {
 		return m.dir.Explain(err)
 	}
 	if m.dir != nil {
-		m.log.Info().Str("dir", m.config.Store.Dir).Int64("max_size", options.MaxStoreBytes).Msg("the store is open")
+		m.log.Info().Str("dir", m.settings.Dir).Int64("max_size", options.MaxStoreBytes).Msg("the store is open")
 	}
-	m.engine.Store(engine)
+	m.install(engine, options.Config)
 	return nil
 }
 

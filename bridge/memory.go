@@ -44,11 +44,21 @@ func fitted(config *configs.Config, availableBytes int64) *configs.Config {
 	return &fit
 }
 
-func newBudget(config *configs.Config) *budget.Budget {
-	limits := budget.Limits{MemoryBytes: int64(config.Limits.MaxMemory)}
+func largestMessage(config *configs.Config) (size configs.Size) {
 	for _, listener := range config.Listeners {
-		limits.MessageBytes = max(limits.MessageBytes, int64(listener.MaxMessageSize))
+		size = max(size, listener.MaxMessageSize)
 	}
+	return size
+}
+
+// messageRoom returns how far a reload may raise max_message_size: to what the budget was made for,
+// or what fits into its pools for large messages anyway.
+func messageRoom(config *configs.Config) configs.Size {
+	return max(largestMessage(config), configs.Size(config.Limits.MaxMemory/16))
+}
+
+func newBudget(config *configs.Config) *budget.Budget {
+	limits := budget.Limits{MemoryBytes: int64(config.Limits.MaxMemory), MessageBytes: int64(largestMessage(config))}
 	descriptors := maxDescriptors()
 	limits.Descriptors = descriptors - min(reservedDescriptors, descriptors/2)
 	return budget.New(limits)

@@ -68,7 +68,7 @@ func (c *Config) checkListeners(report *schema.Report) {
 
 // checkLogins comes after the checks of auth and tls, whose problems may be why a listener has no login.
 func (c *Config) checkLogins(report *schema.Report) {
-	if len(c.Auth.Users) > 0 || report.HasProblemAt("auth") {
+	if c.Auth.hasSource() || report.HasProblemAt("auth") {
 		return
 	}
 	for i, l := range c.Listeners {

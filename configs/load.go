@@ -75,6 +75,7 @@ func Load(source Source) (*Config, error) {
 	config.completeListeners(host, report)
 	config.checkListeners(report)
 	config.checkTLS(report)
+	config.checkAuth(report)
 	config.checkBlanks(report)
 	config.checkLogins(report)
 	config.checkTokens(report)

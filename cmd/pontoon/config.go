@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pontoon/bridge"
 	"pontoon/configs"
 )
 
@@ -51,14 +52,17 @@ func checkCommand() *cobra.Command {
 	source := newSource()
 	command := &cobra.Command{
 		Use:     "check FILE",
-		Short:   "Check a configuration file, and print every problem",
+		Short:   "Check a configuration file and the files that it names, and print every problem",
 		Example: "  pontoon check configs/pontoon.yaml",
 		Args:    arguments(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if source.File = args[0]; source.File == "" {
 				return errors.New("the file's name is empty")
 			}
-			if _, err := configs.Load(*source); err != nil {
+			config, err := configs.Load(*source)
+			if err != nil {
+				return err
+			} else if err := bridge.Check(config); err != nil {
 				return err
 			}
 			fmt.Printf("%s: ok\n", source.File)

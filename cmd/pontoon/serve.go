@@ -26,7 +26,8 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the gateway",
 		Long: "Run the gateway. With no configuration it serves MQTT on 127.0.0.1:1883, STOMP on 127.0.0.1:61613\n" +
-			"and its admin port on 127.0.0.1:8161, and keeps its data in ./data.",
+			"and its admin port on 127.0.0.1:8161, and keeps its data in ./data.\n" +
+			"It reloads at SIGHUP, and when the configuration or a file that it names changes.",
 		Example: "  pontoon serve --config pontoon.yaml --data /var/lib/pontoon",
 		Args:    arguments(0),
 		RunE:    func(*cobra.Command, []string) error { return serve(source) },
@@ -38,6 +39,9 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(source *configs.Source) error {
+	hangUp := make(chan os.Signal, 1)
+	signal.Notify(hangUp, syscall.SIGHUP)
+	files := bridge.Follow(*source)
 	config, err := configs.Load(*source)
 	if errors.Is(err, configs.ErrNoLogin) && source.Bind != "" {
 		return fmt.Errorf("%w\nTo admit anyone who can reach a container's ports:\n  %s", err, dockerRun)
@@ -54,20 +58,18 @@ func serve(source *configs.Source) error {
 	}
 	collector.Pace(roomBytes)
 	collector.Confine()
-	hangUp := make(chan os.Signal, 1)
-	signal.Notify(hangUp, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not take the gateway with it
 	stopped, stop := untilStopped()
 	defer stop()
 	context.AfterFunc(stopped, stop) // a second signal ends the process at once, which loses nothing that was acknowledged
-	gateway, err := start(stopped, config, log)
+	gateway, err := start(stopped, files, config, log)
 	if err != nil {
 		return err
 	}
 	for {
 		select {
 		case <-hangUp:
-			log.Warn().Msg("ignored SIGHUP: a changed configuration takes effect at the next start")
+			_, _ = gateway.ReloadFiles("SIGHUP") // it logs the outcome
 			continue
 		case <-stopped.Done():
 		case <-gateway.Failed():
@@ -78,12 +80,12 @@ func serve(source *configs.Source) error {
 
 // start abandons a recovery that outlasts a stop's time. The process must then exit, which to the
 // store is no worse than a crash.
-func start(stopped context.Context, config *configs.Config, log zerolog.Logger) (*bridge.Gateway, error) {
+func start(stopped context.Context, files *bridge.Files, config *configs.Config, log zerolog.Logger) (*bridge.Gateway, error) {
 	var gateway *bridge.Gateway
 	started := make(chan error, 1)
 	go func() {
 		var err error
-		gateway, err = bridge.Start(config, log)
+		gateway, err = files.Start(config, log)
 		started <- err
 	}()
 	var tooLate <-chan time.Time
