@@ -5,6 +5,7 @@ import (
 
 	"pontoon/convert"
 	"pontoon/internal/door"
+	"pontoon/internal/policy"
 	"pontoon/internal/topic"
 )
 
@@ -34,7 +35,7 @@ func checkFilter(filter string) error {
 }
 
 // checkTerms returns the refusal of a subscription that this connection cannot have, however much room there is.
-func (c *connection) checkTerms(wanted door.Subscription, browses bool) error {
+func (c *connection) checkTerms(wanted door.Subscription, use policy.Use) error {
 	switch err := checkFilter(wanted.Filter); {
 	case err != nil:
 		return err
@@ -43,7 +44,7 @@ func (c *connection) checkTerms(wanted door.Subscription, browses bool) error {
 	case topic.IsTemporary(wanted.Filter) && !c.ownsTemporary(wanted.Filter):
 		return door.Refuse(door.BadTopic, "only the connection that named a temporary destination can subscribe to it")
 	}
-	err := cmp.Or(c.authorizeSubscribe(wanted.Filter, browses), c.engine.checkQueueStore(wanted.Filter))
+	err := cmp.Or(c.authorizeSubscribe(wanted.Filter, use), c.engine.checkQueueStore(wanted.Filter))
 	if err == nil && wanted.NoLocal && isSharedName(wanted.Filter) {
 		return door.Refuse(door.Invalid, "no-local has no meaning on a queue or a shared group")
 	}

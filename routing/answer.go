@@ -33,7 +33,6 @@ func (c *connection) noteRequest(m *message.Message) {
 	if m == nil || m.Properties == nil || !topic.IsTemporary(m.Properties.ReplyTo) {
 		return
 	}
-	c.wasAsked = true
 	owner, who := c.engine.ownerOfTemporary(m.Properties.ReplyTo), answererOf(c.client)
 	if owner == nil || owner.answerers[who] {
 		return
@@ -56,11 +55,24 @@ func (c *connection) forgetAnswerers() {
 	c.answerers = nil
 }
 
-// mayAnswer reports whether a sender needs no policy for a temporary destination.
+// mayAnswer reports whether a sender needs no policy for a destination, since that is temporary and
+// its own, or its owner has asked it.
 func (e *Engine) mayAnswer(from *origin, name string) bool {
-	if owner := e.ownerOfTemporary(name); owner != nil {
-		return owner == from.conn || owner.answerers[answererOf(from.client)]
+	owner := e.ownerOfTemporary(name)
+	return owner != nil && (owner == from.conn || owner.answerers[answererOf(from.client)])
+}
+
+// isLateAnswer reports whether a name is a temporary destination whose owner has gone, and with it
+// the record of who may answer.
+func (e *Engine) isLateAnswer(name string) bool {
+	return topic.IsTemporary(name) && e.ownerOfTemporary(name) == nil
+}
+
+// planLateAnswer is for one that no policy allows. That must not end its sender's connection, but
+// anyone can make such a name up, so it leaves nothing behind: no dead letter and no dedup-id.
+func (p *sendPlan) planLateAnswer() error {
+	if p.route.settings.NoSubscribers != "accept" {
+		return errNoSubscribers
 	}
-	// A late answer must not end its sender's connection. It reaches nobody, except as a dead letter.
-	return from.conn != nil && from.conn.wasAsked || e.settingsFor(name).NoSubscribers != "dead_letter"
+	return nil
 }

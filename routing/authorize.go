@@ -22,12 +22,29 @@ func denied(err error) error {
 }
 
 // mayOwn returns the refusal of a session or durable subscription, which may be nil, that is another
-// user's. One that no user has yet goes to the first who comes.
+// user's. One that no user has yet goes to the first who could have made it.
 func (c *connection) mayOwn(b *backlog) error {
-	if b != nil && b.Owner != "" && b.Owner != c.client.User {
-		return errNotOwner
+	if b == nil || b.Owner == "" && c.mayAdopt(b) || b.Owner != "" && b.Owner == c.client.User {
+		return nil
 	}
-	return nil
+	return errNotOwner
+}
+
+// mayAdopt asks for one of the filters and not for all, so that a narrower policy locks no device out.
+func (c *connection) mayAdopt(b *backlog) bool {
+	_, declared := c.engine.declared.durables[b.Name]
+	if b.Session {
+		declared = c.engine.declared.sessions[b.Name.ClientID] != nil
+	}
+	if p := c.rights.ConnectionPolicy(); c.client.User == "" && !declared || b.Name.ClientID != "" && p != nil && p.Match.ClientID != nil {
+		return true // it is as anonymous as its maker, or the policy vouches for its id
+	}
+	for filter := range b.subscriptions {
+		if _, err := c.rights.Subscribe(filter, policy.Use{}); err == nil {
+			return true
+		}
+	}
+	return len(b.subscriptions) == 0
 }
 
 // authorizeSend returns the refusal of a message that its sender may not send, and else caps its life.
@@ -37,7 +54,7 @@ func (e *Engine) authorizeSend(from *origin, m *message.Message) (*policy.Entry,
 		return nil, nil
 	} else if err := cmp.Or(from.rights.Persist(m.Level.Persistent()), e.checkReplyTo(from, m)); err != nil {
 		return nil, denied(err)
-	} else if topic.IsTemporary(m.Topic) && e.mayAnswer(from, m.Topic) {
+	} else if e.mayAnswer(from, m.Topic) {
 		return nil, nil
 	}
 	deciding, err := from.rights.Send(m.Topic)
@@ -59,32 +76,47 @@ func (e *Engine) checkReplyTo(from *origin, m *message.Message) error {
 }
 
 // authorizeSubscribe returns the refusal of a valid filter that the connection may not subscribe to.
-func (c *connection) authorizeSubscribe(filter string, browses bool) error {
+func (c *connection) authorizeSubscribe(filter string, use policy.Use) error {
 	if topic.IsTemporary(filter) { // which is its own
 		return nil
 	}
-	_, err := c.rights.Subscribe(filter, policy.Use{Browses: browses, Creates: topic.IsShared(filter) && c.engine.shared[filter] == nil})
+	use.Creates = topic.IsShared(filter) && (use.Creates || c.engine.shared[filter] == nil)
+	_, err := c.rights.Subscribe(filter, use)
 	return denied(err)
 }
 
-// forbids reports whether a message has waited for a client that may no longer have it. A member of a
-// queue or group was judged when the delivery began.
+// forbids reports whether a message has waited in a session or subscription whose client may no longer
+// have it. A member of a queue or group was judged when the delivery began.
 func (f *flight) forbids(name string) bool {
-	k := f.consumer
-	return k.conn.rights != nil && k.member == nil && f.notes.Loan == nil && !topic.IsTemporary(name) && !k.conn.rights.Receives(name)
+	rights := f.consumer.conn.rights
+	if rights == nil || f.consumer.member != nil || topic.IsTemporary(name) {
+		return false
+	} else if loan := f.notes.Loan; loan != nil {
+		grant, err := rights.Subscribe(loan.Name, policy.Use{})
+		return err != nil || !grant.Screen.Receives(name)
+	}
+	return !rights.Receives(name)
 }
 
-// withhold deals with such an item, which has been taken from its place. It was acknowledged, so it
-// becomes a dead letter. Its error destination is passed over, since the client may be able to read that.
-func (e *Engine) withhold(b *backlog, it item) {
-	switch {
+// withhold deals with such an item, which has been taken from its consumer. It was acknowledged, so it
+// becomes a dead letter, or else stays. Its error destination is passed over, since the client may be
+// able to read that.
+func (e *Engine) withhold(k *consumer, it item) {
+	const why = "its subscriber may no longer receive it"
+	if it.qos == 2 && it.attempts > 1 {
+		// The client may hold its packet id, and would take a later message with that id for a repeat.
+		k.conn.reply(&door.Request{Op: door.OpReceived, Reply: true, PacketID: it.packetID}, outcomeDone)
+	}
+	it.attempts, it.packetID = it.attempts-1, 0
+	switch b := k.backlog; {
 	case it.is(flagTransient | flagFromRetained):
 		it.notes.via.discarded++
 		e.noteDrop(&it, deadletter.Refused, "dropped a message that its subscriber may no longer receive")
 		e.finish(b, &it)
-	case it.is(flagStrict):
-		e.stay(b, it, deadletter.Refused, errors.New("its subscriber may no longer receive it, and strict_order is true"))
+	case it.is(flagStrict) || e.deadLetters.queue == nil:
+		e.amend(b, &it, func(n *notes) { n.Failures = max(n.Failures, 1) }) // which under strict_order halts the rest
+		e.stay(b, it, deadletter.Refused, errors.New(why))
 	default:
-		e.conclude(b, it, nil, "", deadletter.Letter{Reason: deadletter.Refused, Detail: "its subscriber may no longer receive it"})
+		e.conclude(b, it, nil, "", deadletter.Letter{Reason: deadletter.Refused, Detail: why})
 	}
 }

@@ -52,8 +52,9 @@ type backlog struct {
 	lastPacketID door.PacketID
 
 	// rights are those of its client, by which its subscriptions are judged.
-	rights  *policy.Rights
-	browses bool // it is a browser's
+	rights      *policy.Rights
+	rightsBytes int64
+	browses     bool // it is a browser's
 	// suspended says that its one subscription is revoked, so what it holds waits.
 	suspended bool
 

@@ -34,9 +34,8 @@ type connection struct {
 	rights *policy.Rights
 	pace   *pace // nil unless its policy has a rate
 	paced  *timers.Timer
-	// answerers may send to its temporary destinations. wasAsked says that it has been one for another.
+	// answerers may send to its temporary destinations.
 	answerers map[answerer]bool
-	wasAsked  bool
 
 	stopOnRefusal  bool
 	salvages       bool // it has on_permanent_refusal: dead_letter

@@ -7,6 +7,7 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
+	"pontoon/internal/policy"
 )
 
 var errSubscriptionTaken = door.Refuse(door.TakenOver, "another connection has taken over or deleted a durable subscription of this one")
@@ -72,10 +73,16 @@ func (b *backlog) hasTerms(wanted *door.Consume) bool {
 	return s != nil && s.NoLocal == wanted.NoLocal && s.Selector.String() == wanted.Selector.String()
 }
 
+func (b *backlog) isLastMemberOf(name string) bool {
+	s := b.subscriptions[name]
+	return s != nil && s.shared != nil && len(s.shared.sharing.members) == 1
+}
+
 func (c *connection) admitConsumer(wanted *door.Consume, existing *backlog) error {
 	e := c.engine
 	durable := wanted.Durable != nil
-	if err := cmp.Or(c.checkTerms(wanted.Subscription, wanted.Browse), denied(c.rights.Connect(durable)), c.mayOwn(existing)); err != nil {
+	use := policy.Use{Browses: wanted.Browse, Creates: existing != nil && !existing.hasTerms(wanted) && existing.isLastMemberOf(wanted.Filter)}
+	if err := cmp.Or(c.checkTerms(wanted.Subscription, use), denied(c.rights.Connect(durable)), c.mayOwn(existing)); err != nil {
 		return err
 	}
 	switch err := e.admitSubscription(len(c.consumers)); {
@@ -146,13 +153,7 @@ func (c *connection) cancel(id door.ConsumerID, unwanted *door.Consume) error {
 	if b == nil {
 		return nil
 	}
-	err := c.mayOwn(b)
-	for _, s := range b.subscriptions {
-		if b.Owner == "" { // then it is for those who could take it over
-			err = cmp.Or(err, c.authorizeSubscribe(s.Filter, false), denied(c.rights.Connect(true)))
-		}
-	}
-	if err != nil {
+	if err := c.mayOwn(b); err != nil {
 		e.noteRefusal(c, "unsubscribe", unwanted.Filter, err)
 		return err
 	}

@@ -32,6 +32,7 @@ type consumer struct {
 
 	cursor    *cursor // nil unless it browses or has a sieve
 	browses   bool
+	halted    bool // it browses, and has found itself barred
 	exclusive bool
 	// left says that it gets nothing more, and stays only for the answers to its flights.
 	left bool

@@ -172,7 +172,7 @@ func (e *Engine) sift(k *consumer, places []entry.Place, messages []*message.Mes
 
 // browse shows a browser the next items that waited when it began, and then tells it so.
 func (e *Engine) browse(k *consumer) {
-	if k.isBarred() {
+	if k.halted = k.isBarred(); k.halted {
 		return
 	}
 	for it := e.nextFor(k); it != nil; it = e.nextFor(k) {

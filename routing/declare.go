@@ -141,6 +141,7 @@ func (e *Engine) declareSession(clientID string) {
 	}
 	for _, wanted := range filters {
 		if b.subscriptions[wanted.Filter] == nil {
+			e.refreshRights(b)
 			e.subscribe(b, wanted, clientID)
 		}
 	}

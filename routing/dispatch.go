@@ -154,7 +154,7 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 	expired := !resent && message.Expired(e.expiresMs(&f.item), e.nowMs)
 	// A retained message that was only in the journal could not be tested when it was queued.
 	unwanted := f.is(flagFromRetained) && f.notes.via.Selector != nil && !f.notes.via.Selector.Matches(&selector.Subject{Message: event.Message})
-	forbidden := !resent && f.forbids(event.Message.Topic)
+	forbidden := f.forbids(event.Message.Topic)
 	if !expired && !unwanted && !forbidden && !k.isAuto(f.level) {
 		return true
 	}
@@ -165,8 +165,7 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 		it.attempts, it.packetID = it.attempts-1, 0
 		e.expire(k.backlog, it)
 	case forbidden:
-		it.attempts, it.packetID = it.attempts-1, 0
-		e.withhold(k.backlog, it)
+		e.withhold(k, it)
 	default:
 		e.finish(k.backlog, &it)
 	}

@@ -1,6 +1,9 @@
 package routing
 
-import "pontoon/internal/door"
+import (
+	"pontoon/internal/door"
+	"pontoon/internal/policy"
+)
 
 // maxRetainedCopies bounds how many times over a session may have all retained messages waiting.
 const maxRetainedCopies = 4
@@ -51,7 +54,7 @@ func (c *connection) leaveShared(s *subscription) {
 func (c *connection) admitFilter(wanted door.Subscription) error {
 	e, b := c.engine, c.session
 	isNew := b.subscriptions[wanted.Filter] == nil
-	err := c.checkTerms(wanted, false)
+	err := c.checkTerms(wanted, policy.Use{})
 	switch {
 	case err != nil:
 	case c.needsStore:

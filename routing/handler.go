@@ -93,6 +93,8 @@ func (e *Engine) handle(it item, m *message.Message, r *round) {
 	}
 	switch {
 	case rule == nil || rule.Action == deadletter.Ignore:
+	case rule.Action == deadletter.Forward && l.Sender != nil && rule.Match.Reason != deadletter.Refused:
+		// A rule that goes by topic alone is not meant to pass on what a policy has denied.
 	case rule.Action == deadletter.Discard:
 		it.notes.via.discarded++
 		e.noteDrop(&it, l.Reason, "a rule discarded a dead letter")

@@ -46,10 +46,32 @@ func (c *connection) claim(b *backlog) (changed bool) {
 		e.countBacklog(b, +1)
 	}
 	if b.rights != c.rights {
-		b.rights = c.rights
+		e.giveRights(b, c.rights)
 		e.judgeAll(b)
 	}
 	return changed
+}
+
+// giveRights counts only those of a durable backlog, which outlast the connection that shares them.
+func (e *Engine) giveRights(b *backlog, rights *policy.Rights) {
+	e.usage.indexBytes -= b.rightsBytes
+	if b.rights, b.rightsBytes = rights, 0; b.durable() {
+		b.rightsBytes = rights.MemoryBytes()
+	}
+	e.usage.indexBytes += b.rightsBytes
+}
+
+// rightsOf books its work, so that a reload with many policies lets go of the lock sooner.
+func (e *Engine) rightsOf(client *policy.Client) *policy.Rights {
+	e.copiesMade += e.policies.Len() / 16
+	return e.policies.For(client)
+}
+
+// refreshRights gives a backlog those of the policies in force.
+func (e *Engine) refreshRights(b *backlog) {
+	if !e.policies.Made(b.rights, b.Client) {
+		e.giveRights(b, e.rightsOf(b.Client))
+	}
 }
 
 func (e *Engine) judgeAll(b *backlog) {

@@ -82,7 +82,9 @@ func (c *connection) Take(events []door.Event) []door.Event {
 	batchBytes := door.BatchBytes(c.account)
 	for {
 		var cold coldRead
-		if events, cold = c.take(events, batchBytes); len(cold.flights) == 0 {
+		if events, cold = c.take(events, batchBytes); cold.isEarly {
+			continue
+		} else if len(cold.flights) == 0 {
 			return events
 		}
 		c.engine.coldReaders <- struct{}{}
@@ -115,11 +117,15 @@ func (c *connection) take(events []door.Event, batchBytes int64) ([]door.Event, 
 		weight := out.weightBytes()
 		if c.leave(out, weight) {
 			events = append(events, out.Event)
-			if left -= weight; c.rights != nil {
-				c.noteRequest(out.Message)
-			}
+			left -= weight
+			c.noteRequest(out.Message)
+		} else {
+			left -= outputOverheadBytes
 		}
 		list.pop()
+	}
+	if len(events) == had && c.oldest().first != nil {
+		return events, coldRead{isEarly: true}
 	}
 	c.account.Withdraw()
 	c.awake, c.takenAtMs, c.wantedBytes = len(events) > had, e.nowMs, 0
@@ -186,6 +192,8 @@ func (c *connection) countReplies(bytes int64) {
 type coldRead struct {
 	flights []*flight
 	reading
+	// isEarly says that there is none, and that take has let go of the lock after passing many outputs over.
+	isEarly bool
 }
 
 func (out *output) isCold() bool {

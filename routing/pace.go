@@ -16,48 +16,49 @@ const burstNs = int64(time.Second)
 type pace struct {
 	// The times at which all that the client has sent would have gone at the rates.
 	messagesNs, bytesNs int64
+	key                 paceKey
 	connections         int
 	end                 *timers.Timer
 }
 
+// paceKey has the rates, so that a debt under old ones does not outlast them.
 type paceKey struct {
-	user, clientID string
-	connection     uint64 // of a client that has neither
+	user, clientID        string
+	connection            uint64 // of a client that has neither
+	messageRate, byteRate int64
 }
 
-func (c *connection) paceKey() paceKey {
-	if c.client.User == "" && c.clientID == "" {
-		return paceKey{connection: c.number}
-	}
-	return paceKey{user: c.client.User, clientID: c.clientID}
-}
-
-// takePace gives the connection a pace if its rights have a rate, and else none.
+// takePace gives the connection the pace for its rights, if they have a rate.
 func (c *connection) takePace() {
-	e, p := c.engine, c.rights.ConnectionPolicy()
-	if p == nil || p.MaxMessageRate == 0 && p.MaxByteRate == 0 {
-		c.dropPace()
+	e, key := c.engine, paceKey{user: c.client.User, clientID: c.clientID}
+	if key == (paceKey{}) {
+		key.connection = c.number
+	}
+	if p := c.rights.ConnectionPolicy(); p != nil {
+		key.messageRate, key.byteRate = int64(p.MaxMessageRate), int64(p.MaxByteRate)
+	}
+	if c.pace != nil && c.pace.key == key {
 		return
-	} else if c.pace != nil {
+	} else if c.dropPace(); key.messageRate == 0 && key.byteRate == 0 {
 		return
 	}
-	if c.pace = e.paces[c.paceKey()]; c.pace == nil {
-		c.pace = new(pace)
-		e.paces[c.paceKey()] = c.pace
+	if c.pace = e.paces[key]; c.pace == nil {
+		c.pace = &pace{key: key}
+		e.paces[key] = c.pace
 	}
 	c.pace.connections++
 	e.timers.Stop(c.pace.end)
 }
 
 func (c *connection) dropPace() {
-	e, p, key := c.engine, c.pace, c.paceKey()
+	e, p := c.engine, c.pace
 	if p == nil {
 		return
 	}
 	e.timers.Stop(c.paced)
 	c.resumeReader()
 	if c.pace, p.connections = nil, p.connections-1; p.connections == 0 {
-		p.end = e.timers.At(p.paidNs()/int64(time.Millisecond), func() { delete(e.paces, key) })
+		p.end = e.timers.At(p.paidNs()/int64(time.Millisecond), func() { delete(e.paces, p.key) })
 	}
 }
 

@@ -117,7 +117,9 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	m := p.message
 	if p.route, err = e.route(m.Topic); err != nil {
 		return err
-	} else if p.policy, err = e.authorizeSend(from, m); err != nil {
+	} else if p.policy, err = e.authorizeSend(from, m); err != nil && e.isLateAnswer(m.Topic) {
+		return p.planLateAnswer()
+	} else if err != nil {
 		return err
 	} else if err = e.checkQueueStore(m.Topic); err != nil {
 		return err

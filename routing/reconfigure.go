@@ -83,7 +83,7 @@ func (e *Engine) switchTo(config *configs.Config, policies *policy.Set) {
 }
 
 func (e *Engine) reviewConnection(c *connection) {
-	c.rights = e.policies.For(c.client)
+	c.rights = e.rightsOf(c.client)
 	if err := denied(c.rights.Connect(c.session != nil && c.session.ExpirySeconds > 0)); err != nil {
 		e.end(c, door.Parting{Cause: err}, "")
 		return
@@ -104,6 +104,9 @@ func (e *Engine) reviewConnection(c *connection) {
 		}
 		if !k.left {
 			k.refreshSieve()
+		}
+		if k.halted {
+			e.browse(k)
 		}
 		if !k.backlog.durable() {
 			e.review(k.backlog)
@@ -127,7 +130,7 @@ func (e *Engine) review(b *backlog) {
 	if b.dropped {
 		return
 	}
-	b.rights = e.policies.For(b.Client)
+	e.refreshRights(b)
 	e.judgeAll(b)
 	if b.isQueue() {
 		e.watchIdleness(b)

@@ -59,6 +59,7 @@ func (e *Engine) drop(b *backlog) {
 	e.timers.Stop(b.end)
 	e.timers.Stop(b.sweep)
 	e.countInbound(b, -len(b.inbound))
+	e.giveRights(b, nil)
 	e.unregister(b)
 	if b.durable() {
 		e.write().Drop(entry.Drop{Backlog: b.ID})

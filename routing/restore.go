@@ -103,7 +103,8 @@ func (e *Engine) restoreBacklogs(all []*entry.BacklogState, known recordsAt) {
 	for _, saved := range all {
 		if saved.Backlog.Shared {
 			b := e.newShared(saved.Backlog.Name.Filter)
-			b.Backlog, b.rights = saved.Backlog, e.policies.For(saved.Backlog.Client)
+			b.Backlog = saved.Backlog
+			e.refreshRights(b)
 			e.judgeAll(b)
 			e.openShared(b)
 		}
@@ -120,7 +121,8 @@ func (e *Engine) restoreBacklogs(all []*entry.BacklogState, known recordsAt) {
 }
 
 func (e *Engine) restoreSubscriptions(saved *entry.BacklogState) {
-	b := &backlog{Backlog: saved.Backlog, inbound: saved.Inbound, rights: e.policies.For(saved.Backlog.Client)}
+	b := &backlog{Backlog: saved.Backlog, inbound: saved.Inbound}
+	e.refreshRights(b)
 	e.register(b)
 	e.countInbound(b, len(b.inbound))
 	for _, old := range sortedValues(saved.Subscriptions) {

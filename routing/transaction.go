@@ -58,7 +58,7 @@ func (c *connection) stageSend(t *transaction, m *message.Message) error {
 	e, limits := c.engine, &c.engine.options.Config.Limits
 	size := int64(m.Size())
 	_, err := e.route(m.Topic)
-	if from := c.origin(); err == nil {
+	if from := c.origin(); err == nil && !e.isLateAnswer(m.Topic) {
 		expiresMs := m.ExpiresMs // max_ttl counts from the commit
 		_, err = e.authorizeSend(&from, m)
 		m.ExpiresMs = expiresMs

@@ -11,7 +11,7 @@ const (
 	subscriptionMemoryBytes = 768
 	selectorMemoryFactor    = 32 // for each byte of its text
 	backlogMemoryBytes      = 512
-	clientMemoryBytes       = 320 // with its rights
+	clientMemoryBytes       = 192
 	retainedMemoryBytes     = 192
 )
 

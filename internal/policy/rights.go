@@ -45,6 +45,18 @@ func (r *rule) covers(k kind, name string) bool {
 	return covers(r.pattern, name)
 }
 
+// MemoryBytes returns about what the rights take.
+func (r *Rights) MemoryBytes() (bytes int64) {
+	const each = 64
+	if r == nil {
+		return 0
+	}
+	for i := range r.rules {
+		bytes += each + int64(len(r.rules[i].pattern))
+	}
+	return bytes + each
+}
+
 // ConnectionPolicy returns the entry that admits the client, or nil.
 func (r *Rights) ConnectionPolicy() *configs.ConnectionPolicy {
 	if r == nil {

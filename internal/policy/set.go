@@ -113,6 +113,22 @@ func (s *Set) For(client *Client) *Rights {
 	return r
 }
 
+// Made reports whether rights are those that For returns for a client.
+func (s *Set) Made(r *Rights, client *Client) bool {
+	if r == nil {
+		return s == nil || client == nil
+	}
+	return r.set == s
+}
+
+// Len returns the number of entries, with which the cost of For grows.
+func (s *Set) Len() int {
+	if s == nil {
+		return 0
+	}
+	return len(s.connection) + len(s.messaging)
+}
+
 func (s *Set) groupsOf(client *Client) []string {
 	if client.User == "" {
 		return nil
