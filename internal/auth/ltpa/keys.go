@@ -94,7 +94,8 @@ func unseal(sealed []byte, password string) ([]byte, error) {
 		block.Decrypt(shared[i:], sealed[i:])
 	}
 	// WebSphere pads a key of 24 bytes. A key with no padding cannot show that the password is wrong.
-	if _, padded := unpad(shared, des.BlockSize); !padded && len(shared) > keyBytes {
+	// Noise ends in one valid byte of padding too often, so a key of another length must be a usual one.
+	if key, padded := unpad(shared, des.BlockSize); len(shared) > keyBytes && (!padded || len(key)%4 != 0) {
 		return nil, errPassword
 	}
 	return shared, nil

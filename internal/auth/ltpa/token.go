@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-ldap/ldap/v3"
+
 	"pontoon/internal/auth/source"
 )
 
@@ -77,10 +79,21 @@ func (k *Keys) identify(body, outerExpiry string) (id source.Identity, err error
 		return id, source.ErrExpired
 	}
 	realmAndName, isUser := strings.CutPrefix(fields["u"], "user:")
-	if _, id.User, _ = strings.Cut(realmAndName, "/"); !isUser || id.User == "" {
+	_, name, _ := strings.Cut(realmAndName, "/")
+	if id.User = userOf(name); !isUser || id.User == "" {
 		return id, source.Reject("the token names no user")
 	}
 	return id, nil
+}
+
+// userOf takes the user id out of a DN, as Amlen does, so that policies can name it as they do with LDAP.
+func userOf(name string) string {
+	if dn, err := ldap.ParseDN(name); err == nil && len(dn.RDNs) > 0 && len(dn.RDNs[0].Attributes) == 1 {
+		if first := dn.RDNs[0].Attributes[0]; strings.EqualFold(first.Type, "uid") || strings.EqualFold(first.Type, "cn") {
+			return first.Value
+		}
+	}
+	return name
 }
 
 // parseBody reads key:value$key:value. A backslash makes a separator text, and otherwise is text itself, as in a DN.
