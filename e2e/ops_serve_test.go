@@ -145,7 +145,7 @@ func TestLogLevelAndFormat(t *testing.T) {
 			return err == nil
 		})
 		opsCheck(t, g.Process.Signal(syscall.SIGHUP))
-		g.awaitOutput(t, `"level":"warn"`)
+		g.awaitOutput(t, `"level":"warn","audit":true`)
 		g.stop()
 		if strings.Contains(g.output.String(), `"level":"info"`) {
 			t.Error("the log has info lines")
