@@ -132,7 +132,7 @@ func TestExplainNamesThePoliciesThatDecideForASender(t *testing.T) {
 	}
 	mqttResume(t, g, "x").subscribe("a/x", 1)
 	all := run("explain", "a/x", "--user", "y", "--group", "apps", "--protocol", "stomp") + run("subs") + run("clients")
-	for _, phrase := range []string{"connection_policy: near\npolicy: apps\n", " devices ", " near "} {
+	for _, phrase := range []string{"connection_policy: near\npolicy: apps\n", " devices ", " near\n"} {
 		if !strings.Contains(all, phrase) {
 			t.Errorf("want %q in\n%s", phrase, all)
 		}

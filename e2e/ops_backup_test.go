@@ -91,7 +91,7 @@ func TestExportAndImportHarmNothing(t *testing.T) {
 		"cut short":                   opsPontoon("store", "import", "--data", empty, cut),
 		"export` did not write it":    opsPontoon("store", "import", "--data", empty, notes),
 		"cut: not a whole backup":     opsPontoon("store", "verify", cut),
-		"name a data directory with ": opsPontoon("store", "verify", empty+"/.."),
+		"name a data directory with ": opsPontoon("store", "verify", filepath.Dir(empty)),
 	} {
 		opsRun(t, command, 1, phrase)
 	}

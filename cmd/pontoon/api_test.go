@@ -59,14 +59,14 @@ func engineWith(text string) *admintest.Engine {
 
 func TestCommands(t *testing.T) {
 	for _, test := range []struct{ line, call, prints string }{
-		{"subs", "Subscriptions", "DEAD x x x no - - no 0"},
+		{"subs", "Subscriptions", "DEAD USER POLICY REVOKED x x x no 0"},
 		{"subs show s.a,+", "Subscription {false s.a,+}", "id: s.a,+ kind: -"},
 		{"subs delete s", "Delete {false s}", "deleted s"},
 		{"queues", "Queues", "DEAD x x 0"},
 		{"queues browse a/b", "Browse {true a/b}", "x - 0 1 x"},
 		{"queues purge ../a?b#", "Purge {true ../a?b#}", "purged 3"},
 		{"queues purge a --json", "Purge {true a}", `{ "purged": 3 }`},
-		{"clients", "Clients", "IN-FLIGHT x x - - - - - no - no"},
+		{"clients", "Clients", "IN-FLIGHT USER POLICY x x - - - no - no"},
 		{"clients disconnect c", "Disconnect c false", "disconnected 3"},
 		{"clients disconnect c --session", "Disconnect c true", "no session is left"},
 		{"dlq list --reason full --topic a/+/# --subscription s", `DeadLetters {[] "full" "a/+/#" "s" ""}`, "full x x 0 1 x"},

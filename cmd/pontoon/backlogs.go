@@ -27,16 +27,19 @@ var backlogCounts = []backlogColumn{
 	{"DEAD", func(s manage.Subscription) any { return s.DeadLettered }},
 }
 
+var ownerColumns = []backlogColumn{
+	{"USER", func(s manage.Subscription) any { return s.User }},
+	{"POLICY", func(s manage.Subscription) any { return s.Policy }},
+	{"REVOKED", func(s manage.Subscription) any { return s.Revoked }},
+}
+
 func subsCommand() *cobra.Command {
 	return backlogCommand(&backlogs{command: "subs", route: "subscriptions", noun: "subscription", example: "durable.erp.alarms"}, []backlogColumn{
 		{"ID", func(s manage.Subscription) any { return s.ID }},
 		{"CLIENT", func(s manage.Subscription) any { return s.ClientID }},
 		{"FILTER", func(s manage.Subscription) any { return s.Filter }},
 		{"DURABLE", func(s manage.Subscription) any { return s.Durable }},
-		{"USER", func(s manage.Subscription) any { return s.User }},
-		{"POLICY", func(s manage.Subscription) any { return s.Policy }},
-		{"REVOKED", func(s manage.Subscription) any { return s.Revoked }},
-	})
+	}, ownerColumns...)
 }
 
 func queuesCommand() *cobra.Command {
@@ -52,8 +55,8 @@ type backlogs struct {
 	command, route, noun, example string
 }
 
-func backlogCommand(b *backlogs, names []backlogColumn) *cobra.Command {
-	list := listing[manage.Subscription]{columns: slices.Concat(names, backlogCounts)}
+func backlogCommand(b *backlogs, names []backlogColumn, last ...backlogColumn) *cobra.Command {
+	list := listing[manage.Subscription]{columns: slices.Concat(names, backlogCounts, last)}
 	command := &cobra.Command{
 		Use:     b.command,
 		Short:   fmt.Sprintf("List the %s of a running gateway, or browse, purge or delete one", b.route),

@@ -17,8 +17,6 @@ import (
 var clientColumns = []column[manage.Client]{
 	{"ID", func(c manage.Client) any { return c.ID }},
 	{"CLIENT", func(c manage.Client) any { return c.ClientID }},
-	{"USER", func(c manage.Client) any { return c.User }},
-	{"POLICY", func(c manage.Client) any { return c.Policy }},
 	{"PROTOCOL", func(c manage.Client) any { return c.Protocol }},
 	{"LISTENER", func(c manage.Client) any { return c.Listener }},
 	{"ADDRESS", func(c manage.Client) any { return c.Address }},
@@ -28,6 +26,8 @@ var clientColumns = []column[manage.Client]{
 	{"SUBS", func(c manage.Client) any { return c.Subscriptions }},
 	{"BUFFERED", func(c manage.Client) any { return c.Buffered }},
 	{"IN-FLIGHT", func(c manage.Client) any { return c.InFlight }},
+	{"USER", func(c manage.Client) any { return c.User }},
+	{"POLICY", func(c manage.Client) any { return c.Policy }},
 }
 
 func clientsCommand() *cobra.Command {
