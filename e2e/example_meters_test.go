@@ -49,9 +49,13 @@ func (s *meterSite) serve() {
 	s.addresses = s.awaitReady(s.t)
 }
 
-func (s *meterSite) logMemory(when string) {
-	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Process.Pid)); err == nil {
-		s.t.Logf("the gateway %s: %s", when, strings.Fields(string(regexp.MustCompile(`VmHWM:.*\nVmRSS:.*`).Find(status))))
+// logCost reports what Linux knows of the gateway's memory and processor time.
+func (s *meterSite) logCost(when string) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Process.Pid))
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.Process.Pid))
+	if fields := strings.Fields(string(stat)); len(fields) > 14 {
+		memory := strings.Fields(string(regexp.MustCompile(`VmHWM:.*\nVmRSS:.*`).Find(status)))
+		s.t.Logf("the gateway %s: %s, %s0 ms user, %s0 ms system", when, memory, fields[13], fields[14])
 	}
 }
 
@@ -92,17 +96,17 @@ func TestTheMetersExample(t *testing.T) {
 	site.follow("Send a reading", `{"kWh": 1204}`)
 
 	fleet := meterNewFleet(t, site.dir, site.addresses["meters"], *meterCount)
-	site.logMemory("before the meters")
+	site.logCost("before the meters")
 	fleet.each("connects and subscribes", func(m *meter) error {
 		if err := fleet.connect(m, m.name, 0); err != nil {
 			return err
 		}
 		return m.subscribe("meters/"+m.name+"/commands", 1)
 	})
-	site.logMemory("with all connected")
+	site.logCost("with all connected")
 	headEnd := site.dialSTOMP(fleet, "head-end").connect("1.2").subscribe("r", "/queue/readings", "ack:client-individual")
 	meterRound(fleet, headEnd, "first")
-	site.logMemory("after a reading and a command each")
+	site.logCost("after a reading and a command each")
 
 	// Had any of this worked, the second round would meet a message too many or a connection too few.
 	fleet.each("is kept from others' topics", func(m *meter) error {
@@ -131,5 +135,5 @@ func TestTheMetersExample(t *testing.T) {
 		t.Errorf("a revoked meter's new connection gives %v", err)
 	}
 	meterRound(fleet, headEnd, "second")
-	site.logMemory("at the end")
+	site.logCost("at the end")
 }
