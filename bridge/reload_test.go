@@ -89,8 +89,10 @@ func TestTheWatcherWaitsForAnEmptiedFileAndLogsAFailureOnce(t *testing.T) {
 		t.Error("a file applies that has changed since it settled")
 	}
 	r.must(os.Truncate(r.source.File, 0))
-	if reloads(r.files.note(), emptiedLooks) || reloads(r.files.note(), emptiedLooks) || strings.Count(log.String(), "has become empty") != 1 {
-		t.Errorf("an emptied configuration applies, or the log is\n%s", log)
+	for range 2 {
+		if reloads(r.files.note(), emptiedLooks) || strings.Count(log.String(), "has become empty") != 1 {
+			t.Errorf("an emptied configuration applies, or the log is\n%s", log)
+		}
 	}
 }
 
