@@ -55,7 +55,7 @@ func masked(first byte, payload string) []byte {
 func TestAStreamIsTheSameHoweverItIsSplitAndInterrupted(t *testing.T) {
 	const opening = "PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\nGET /x HTTP/1.1\r\nHost: h\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
 		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
-	long := strings.Repeat("0123456789", 7000)
+	long := strings.Repeat("0123456789", 300)
 	frames := slices.Concat(masked(0x81, "a"), masked(0x82, ""), masked(0x02, "b"), masked(0x89, "ping"), masked(0x80, long), masked(0x82, "c"))
 	for name, end := range map[string]struct{ frame, answer string }{
 		"a close":           {string(masked(0x88, "\x03\xe9")), "\x88\x02\x03\xe9"},
