@@ -20,6 +20,8 @@ func inBubble(t *testing.T, test func(t *testing.T, l *Logins)) {
 		l := open(t, nil, "%s", annWith("right"))
 		test(t, l)
 		<-time.After(time.Minute) // slots that are kept after their answer
+		l.brake.mu.Lock()
+		defer l.brake.mu.Unlock()
 		if b := l.brake; len(b.lanes)+len(b.pending)+b.total != 0 {
 			t.Errorf("%d lanes and %d attempts are left", len(b.lanes), b.total)
 		}

@@ -79,6 +79,24 @@ func TestSilentSourcesTimeOut(t *testing.T) {
 	}
 }
 
+func TestMalformedLDAPAnswerIsAnOutage(t *testing.T) {
+	server, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	defer func() { _ = server.Close() }()
+	serving.Go(func() {
+		if conn, err := server.Accept(); err == nil {
+			_, _ = conn.Read(make([]byte, 1024))
+			_, _ = conn.Write([]byte{0x30, 5, 2, 1, 1, 0x64, 0}) // a search result with no parts
+			_ = conn.Close()
+		}
+	})
+	expect(t, open(t, nil, `ldap: {url: "ldap://%s", user_base: dc=a}`, server.Addr()), "ann", "x", "down")
+}
+
 func TestJWTs(t *testing.T) {
 	type claims = authtest.Claims
 	issuer, now := authtest.StartIssuer(t), time.Now().Unix()

@@ -66,7 +66,13 @@ func Open(config *configs.Config, calls source.Slots, reserved func(user string)
 }
 
 // Check finds the one entry that the name matches, and binds as it.
-func (d *Directory) Check(ctx context.Context, user, password string) (source.Identity, error) {
+func (d *Directory) Check(ctx context.Context, user, password string) (id source.Identity, err error) {
+	// The library trusts the shape of a server's answers, and panics at some that are malformed.
+	defer func() {
+		if failure := recover(); failure != nil {
+			id, err = source.Identity{}, fmt.Errorf("%s sent an answer that is not LDAP: %v", d.address, failure)
+		}
+	}()
 	// RFC 4513, 5.1.2: a bind with no password is anonymous, and succeeds.
 	if password == "" {
 		return source.Identity{}, source.ErrWrongPassword
@@ -80,7 +86,7 @@ func (d *Directory) Check(ctx context.Context, user, password string) (source.Id
 		return source.Identity{}, fmt.Errorf("connecting to %s: %w", d.address, err)
 	}
 	defer hangUp()
-	id, err := d.logIn(conn, user, password)
+	id, err = d.logIn(conn, user, password)
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("%s did not answer within auth.timeout", d.address)
 	}
