@@ -179,7 +179,7 @@ func TestAClientOfAnotherLayerIsEndedAndExplained(t *testing.T) {
 	for _, test := range []struct{ listener, sent, want string }{
 		{"tls", connect, "expects TLS, and the client speaks plain STOMP"},
 		{"ws", connect, "expects WebSocket, and the client speaks plain STOMP"},
-		{"mqtt", "\x16\x03\x01\x02\x00\x01", "expects mqtt, and the client speaks TLS"},
+		{"mqtt", "\x16\x03\x01\x02\x00\x01", "expects an MQTT packet, and the client speaks TLS"},
 		{"mqtt", "GET /mqtt HTTP/1.1\r\n", "speaks HTTP or WebSocket"},
 		{"stomp", "PROXY UNKNOWN\r\n", "set proxy_protocol: true"},
 		{"stomp", "CONNECT\npasscode hunter2\n\n\x00", "is not name:value"},

@@ -16,6 +16,8 @@ var openings = []struct{ start, speech, advice string }{
 	{"STOMP", "plain STOMP", "the client's URL and the listener's protocol, tls and websocket must agree"},
 }
 
+var firstWords = map[string]string{"mqtt": "an MQTT packet", "stomp": "a STOMP command"}
+
 // layerOpenings is how many of openings belong to layers.
 const layerOpenings = 4
 
@@ -34,7 +36,7 @@ func mismatch(expected string, start []byte) error {
 func Unexpected(protocol string, start []byte) error {
 	for _, o := range openings[:layerOpenings] {
 		if bytes.HasPrefix(start, []byte(o.start)) {
-			return mismatch(protocol, start)
+			return mismatch(firstWords[protocol], start)
 		}
 	}
 	return nil

@@ -33,7 +33,7 @@ func versionOneCRL(t *testing.T, ca, revoked *certtest.Cert) []byte {
 	signed, _ := asn1.Marshal(list)
 	digest := sha256.Sum256(signed)
 	signature, _ := ca.Key.Sign(rand.Reader, digest[:], nil)
-	der, err := asn1.Marshal(pkix.CertificateList{ //nolint:staticcheck // as above
+	der, err := asn1.Marshal(pkix.CertificateList{
 		TBSCertList: list, SignatureAlgorithm: ecdsaWithSHA256, SignatureValue: asn1.BitString{Bytes: signature, BitLength: 8 * len(signature)},
 	})
 	if err != nil {
