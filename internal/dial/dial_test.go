@@ -24,10 +24,11 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // describe answers each message with its subprotocol, type and size, until one says bye.
 func describe(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == "/closed" {
+	switch r.URL.Path {
+	case "/closed":
 		http.Error(w, "not today", http.StatusForbidden)
 		return
-	} else if r.URL.Path == "/broken" {
+	case "/broken":
 		panic(http.ErrAbortHandler)
 	}
 	ws, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"mqtt", "v12.stomp"}})
