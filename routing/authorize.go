@@ -11,6 +11,9 @@ import (
 	"pontoon/internal/topic"
 )
 
+// maxRememberedNameBytes keeps an idle connection small.
+const maxRememberedNameBytes = 512
+
 var errNotOwner = door.Refuse(door.NotAuthorized, "the client id or durable subscription belongs to another user")
 
 // denied turns a policy's no, or nil, into a refusal.
@@ -49,15 +52,15 @@ func (c *connection) mayAdopt(b *backlog) bool {
 
 // authorizeSend returns the refusal of a message that its sender may not send, and else caps its life.
 // It also returns the policy that decides, if there is one.
-func (e *Engine) authorizeSend(from *origin, m *message.Message) (*policy.Entry, error) {
+func (e *Engine) authorizeSend(from *origin, m *message.Message) (deciding *policy.Entry, err error) {
 	if from.rights == nil {
 		return nil, nil
-	} else if err := cmp.Or(from.rights.Persist(m.Level.Persistent()), e.checkReplyTo(from, m)); err != nil {
-		return nil, denied(err)
-	} else if e.mayAnswer(from, m.Topic) {
-		return nil, nil
+	} else if err = from.rights.Persist(m.Level.Persistent()); err == nil && m.Properties != nil {
+		err = e.checkReplyTo(from, m)
 	}
-	deciding, err := from.rights.Send(m.Topic)
+	if err == nil {
+		deciding, err = e.decideSend(from, m.Topic)
+	}
 	if err == nil && deciding != nil && deciding.MaxTTL > 0 {
 		latestMs := e.nowMs + max(deciding.MaxTTL.Milliseconds(), 1)
 		m.ExpiresMs = min(cmp.Or(m.ExpiresMs, latestMs), latestMs)
@@ -65,9 +68,40 @@ func (e *Engine) authorizeSend(from *origin, m *message.Message) (*policy.Entry,
 	return deciding, denied(err)
 }
 
+// allowance is the last name that a connection's rights have let it send to, or receive from. Most
+// keep to one, and to walk the policies for each message would cost Direct traffic a quarter of its rate.
+type allowance struct {
+	rights *policy.Rights
+	name   string
+	entry  *policy.Entry
+}
+
+func (a *allowance) is(rights *policy.Rights, name string) bool {
+	return a.rights == rights && a.name == name
+}
+
+func (a *allowance) set(rights *policy.Rights, name string, entry *policy.Entry) {
+	if len(name) <= maxRememberedNameBytes {
+		*a = allowance{rights, name, entry}
+	}
+}
+
+func (e *Engine) decideSend(from *origin, name string) (*policy.Entry, error) {
+	if c := from.conn; c != nil && c.sends.is(from.rights, name) {
+		return c.sends.entry, nil
+	} else if e.mayAnswer(from, name) {
+		return nil, nil
+	}
+	deciding, err := from.rights.Send(name)
+	if err == nil && from.conn != nil {
+		from.conn.sends.set(from.rights, name, deciding)
+	}
+	return deciding, err
+}
+
 // checkReplyTo keeps a client from granting, to itself or another, a right to answer that it lacks.
 func (e *Engine) checkReplyTo(from *origin, m *message.Message) error {
-	if p := m.Properties; p != nil && e.ownerOfTemporary(p.ReplyTo) != nil && !e.mayAnswer(from, p.ReplyTo) {
+	if p := m.Properties; e.ownerOfTemporary(p.ReplyTo) != nil && !e.mayAnswer(from, p.ReplyTo) {
 		if _, err := from.rights.Send(p.ReplyTo); err != nil {
 			return errors.New("the message asks for replies on a temporary destination of another client, which has sent this one no request")
 		}
@@ -88,14 +122,21 @@ func (c *connection) authorizeSubscribe(filter string, use policy.Use) error {
 // forbids reports whether a message has waited in a session or subscription whose client may no longer
 // have it. A member of a queue or group was judged when the delivery began.
 func (f *flight) forbids(name string) bool {
-	rights := f.consumer.conn.rights
+	c := f.consumer.conn
+	rights := c.rights
 	if rights == nil || f.consumer.member != nil || topic.IsTemporary(name) {
 		return false
 	} else if loan := f.notes.Loan; loan != nil {
 		grant, err := rights.Subscribe(loan.Name, policy.Use{})
 		return err != nil || !grant.Screen.Receives(name)
 	}
-	return !rights.Receives(name)
+	if c.receives.is(rights, name) {
+		return false
+	} else if !rights.Receives(name) {
+		return true
+	}
+	c.receives.set(rights, name, nil)
+	return false
 }
 
 // withhold deals with such an item, which has been taken from its consumer. It was acknowledged, so it

@@ -30,10 +30,11 @@ type connection struct {
 	protocol, listener, address string
 	sinceMs                     int64
 
-	client *policy.Client
-	rights *policy.Rights
-	pace   *pace // nil unless its policy has a rate
-	paced  *timers.Timer
+	client          *policy.Client
+	rights          *policy.Rights
+	sends, receives allowance
+	pace            *pace // nil unless its policy has a rate
+	paced           *timers.Timer
 	// answerers may send to its temporary destinations.
 	answerers map[answerer]bool
 

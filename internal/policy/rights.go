@@ -26,6 +26,8 @@ type rule struct {
 	pattern string
 	// prefix starts every name that the rule covers, which rules out most at once.
 	prefix string
+	// isBranch says that it covers all that is at or below prefix, as most do.
+	isBranch bool
 }
 
 func newRule(e *Entry, pattern string) rule {
@@ -33,12 +35,14 @@ func newRule(e *Entry, pattern string) rule {
 	if i := strings.IndexAny(pattern, "+#*"); i >= 0 {
 		prefix = strings.TrimSuffix(pattern[:i], "/")
 	}
-	return rule{e, pattern, prefix}
+	return rule{e, pattern, prefix, !e.isGlob && (pattern == "#" || prefix != "" && pattern == prefix+"/#")}
 }
 
 func (r *rule) covers(k kind, name string) bool {
 	if r.kind != k || !strings.HasPrefix(name, r.prefix) {
 		return false
+	} else if r.isBranch {
+		return r.prefix == "" || len(name) == len(r.prefix) || name[len(r.prefix)] == '/'
 	} else if r.isGlob {
 		return globMatches(r.pattern, name)
 	}
