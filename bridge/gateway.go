@@ -15,6 +15,7 @@ import (
 
 	"pontoon/configs"
 	"pontoon/internal/admin"
+	"pontoon/internal/link"
 	"pontoon/internal/mqtt"
 	"pontoon/internal/socket"
 	"pontoon/internal/stomp"
@@ -31,6 +32,7 @@ type Gateway struct {
 	admin     *admin.Server
 	member    *member
 	servers   []*socket.Server
+	links     *link.Set
 	close     func() error
 
 	adminAddress net.Addr
@@ -66,6 +68,7 @@ func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, 
 	config = fitted(config, g.availableBytes)
 	budget := newBudget(config)
 	g.member, g.messageBytes = newMember(config, budget, log), messageRoom(config)
+	g.links = link.NewSet(g.member, log)
 	adminListener, listeners, err := bind(config)
 	if err != nil {
 		first.close()
@@ -96,6 +99,7 @@ func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, 
 		}))
 		log.Info().Str("listener", settings.Name).Str("protocol", settings.Protocol).Stringer("address", listener.Addr()).Msg("listening")
 	}
+	g.links.Apply(first.links, func() {})
 	if g.running = true; files != nil {
 		noted := files.tried
 		g.background.Go(func() { g.watch(ctx, noted) })
@@ -109,7 +113,7 @@ func (g *Gateway) serveAdmin(listener net.Listener) {
 	g.adminAddress = listener.Addr()
 	options := admin.Options{
 		NotReady: g.member.notReady, Engine: g.member.manager, Access: adminAccess(g.current.Load(), g.adminAddress), Log: g.log,
-		Listeners: func() []configs.Listener { return g.current.Load().config.Listeners },
+		Listeners: func() []configs.Listener { return g.current.Load().config.Listeners }, Links: g.links.List,
 	}
 	if g.files != nil {
 		options.Reload = g.reloadForOperator
@@ -197,6 +201,7 @@ func (g *Gateway) stop() error {
 	for _, server := range g.servers {
 		closing.Go(func() { server.Close(parting) })
 	}
+	closing.Go(g.links.Close)
 	closing.Wait()
 	g.stopBackground()
 	g.background.Wait()

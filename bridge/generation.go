@@ -9,6 +9,7 @@ import (
 
 	"pontoon/configs"
 	"pontoon/internal/auth"
+	"pontoon/internal/link"
 	"pontoon/internal/socket"
 	"pontoon/internal/transport"
 )
@@ -20,6 +21,7 @@ type generation struct {
 	tls      []*transport.TLS
 	adminTLS *transport.TLS
 	logins   *auth.Logins
+	links    *link.Plan
 	// restart lists the keys for which config has other values than were written.
 	restart []string
 }
@@ -38,10 +40,11 @@ func open(config *configs.Config, previous *auth.Logins, log zerolog.Logger) (*g
 	for i, l := range config.Listeners {
 		n.tls[i], problems[i] = transport.LoadTLS(config, fmt.Sprintf("listeners[%d].tls", i), l.TLS)
 	}
-	var adminErr, loginsErr error
+	var adminErr, loginsErr, linksErr error
 	n.adminTLS, adminErr = transport.LoadTLS(config, "admin.tls", config.Admin.TLS)
 	n.logins, loginsErr = auth.Open(config, previous, log)
-	if err := errors.Join(append(problems, adminErr, loginsErr)...); err != nil {
+	n.links, linksErr = link.Prepare(config)
+	if err := errors.Join(append(problems, adminErr, loginsErr, linksErr)...); err != nil {
 		n.close()
 		return nil, err
 	}
@@ -59,7 +62,7 @@ func (n *generation) succeed(config *configs.Config, messageBytes configs.Size, 
 	if err != nil {
 		return nil, err
 	}
-	next := &generation{config: kept, logins: written.logins, restart: restart}
+	next := &generation{config: kept, logins: written.logins, links: written.links, restart: restart}
 	for i, l := range kept.Listeners {
 		j := slices.IndexFunc(config.Listeners, func(other configs.Listener) bool { return other.Name == l.Name })
 		if j >= 0 && sameFiles(l.TLS, config.Listeners[j].TLS) {

@@ -21,6 +21,7 @@ var schemaOptions = schema.Options{
 	Checks: map[string]func(string) error{
 		"address":         checkAddress,
 		"identifier":      checkIdentifier,
+		"link name":       checkLinkName,
 		"queue":           checkQueueName,
 		"queue pattern":   checkQueuePattern,
 		"collected":       checkCollected,
@@ -85,6 +86,7 @@ func Load(source Source) (*Config, error) {
 	config.checkSubscriptions(report)
 	config.checkDeadLetterRules(report)
 	config.checkPolicies(report)
+	config.checkLinks(report)
 	config.checkNeeds(report)
 	if err := report.Err(); err != nil {
 		return nil, err

@@ -34,6 +34,9 @@ func (c *Config) needs() []need {
 	if len(c.Queues) > 0 {
 		needs = append(needs, need{"queues", false, "a queue", "remove queues"})
 	}
+	if len(c.Links) > 0 {
+		needs = append(needs, need{"links", false, "a link", "remove links"})
+	}
 	if len(c.Subscriptions) > 0 {
 		needs = append(needs, need{"subscriptions", false, "a durable subscription", "remove subscriptions"})
 	}

@@ -28,6 +28,9 @@ func (s Source) Files() []string {
 	for _, l := range append(c.Listeners, Listener{TLS: c.Admin.TLS}) {
 		paths = append(paths, l.TLS.Cert, l.TLS.Key, l.TLS.ClientCA, l.TLS.CRL)
 	}
+	for _, l := range c.Links {
+		paths = append(paths, l.TLS.CA, l.TLS.Cert, l.TLS.Key)
+	}
 	slices.Sort(paths)
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
 }

@@ -24,6 +24,7 @@ type Config struct {
 	DeadLetter    DeadLetter     `koanf:"dead_letter"`
 	Auth          Auth           `koanf:"auth"`
 	Policies      Policies       `koanf:"policies" empty:"add connection or messaging, or remove the key to allow everything"`
+	Links         []Link         `koanf:"links"`
 
 	rules      []rule     // Topics and Templates, as Load prepared them for AttributesFor
 	queueRules queueRules // the same for Queues and DeadLetter

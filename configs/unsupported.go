@@ -10,7 +10,7 @@ var unsupportedAttributes = strings.Fields(`
 // unsupported lists, by section, the keys of features that the gateway lacks. Whoever writes one
 // is told so, and is not offered an unrelated key with a similar name.
 var unsupported = map[string][]string{
-	"":          {"cluster", "quotas", "links"},
+	"":          {"cluster", "quotas"},
 	"store":     {"nats"},
 	"templates": unsupportedAttributes,
 	"topics":    unsupportedAttributes,

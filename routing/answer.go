@@ -56,8 +56,11 @@ func (c *connection) forgetAnswerers() {
 }
 
 // mayAnswer reports whether a sender needs no policy for a destination, since that is temporary and
-// its own, or its owner has asked it.
+// its own, or its owner has asked it, or a link has given it out for answers.
 func (e *Engine) mayAnswer(from *origin, name string) bool {
+	if e.isLinkReply(name) {
+		return true
+	}
 	owner := e.ownerOfTemporary(name)
 	return owner != nil && (owner == from.conn || owner.answerers[answererOf(from.client)])
 }

@@ -201,7 +201,7 @@ func TestTheLastMemberNeedsControlToReplaceItsGroup(t *testing.T) {
 
 func TestAnInventedTemporaryQueueRemembersNoDedupID(t *testing.T) {
 	r := newRig(t, policies())
-	if err := r.attach(as("eve", passing("eve"))).try(withProperty(publishing("$queue/$temp/nobody/queue/r", "", qos.ExactlyOnce), dedupProperty, "1")); err != nil || len(r.dedup.untilMs) > 0 {
+	if err := r.attach(as("eve", passing("eve"))).try(withProperty(publishing("$queue/$temp/nobody/queue/r", "", qos.ExactlyOnce), message.DedupProperty, "1")); err != nil || len(r.dedup.untilMs) > 0 {
 		t.Fatalf("%v, and %d are remembered", err, len(r.dedup.untilMs))
 	}
 }

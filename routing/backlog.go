@@ -27,6 +27,7 @@ type backlog struct {
 	former    map[string]*subscription
 	lastSlot  entry.Slot
 	sharing   *sharing // nil unless it is shared
+	link      *linking // nil unless it is a link's
 	consumers []*consumer
 	ready     ring
 
@@ -88,6 +89,8 @@ func (b *backlog) owner() *consumer {
 // String names the backlog in logs and refusals.
 func (b *backlog) String() string {
 	switch {
+	case b.link != nil:
+		return fmt.Sprintf("outbox of the link %.200q", b.link.name)
 	case b.Session:
 		return fmt.Sprintf("MQTT session %.200q", b.Name.ClientID)
 	case b.isQueue():

@@ -15,6 +15,7 @@ import (
 var (
 	outcomeDone    = &door.Outcome{}
 	outcomeMissing = &door.Outcome{Missing: true}
+	outcomeLooped  = &door.Outcome{Looped: true}
 
 	errShuttingDown = door.Refuse(door.ShuttingDown, "the gateway is stopping")
 )
@@ -44,6 +45,9 @@ type connection struct {
 	maxDirectBytes int64
 
 	session *backlog
+	link    *backlog // that it works for
+	// heldTopics are those for which a link holds a refused publish.
+	heldTopics map[string]bool
 	// consumers are those of OpConsume, or a session's on queues and groups.
 	consumers    map[door.ConsumerID]*consumer
 	members      map[*subscription]*consumer // a session's that have not left
@@ -90,17 +94,22 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 	if c.client = hello.Client; c.client == nil {
 		c.client = &policy.Client{ClientID: c.clientID}
 	}
-	c.rights = e.policies.For(c.client)
+	if hello.Link == "" {
+		c.rights = e.policies.For(c.client)
+	}
 	if err := denied(c.rights.Connect(hello.Session != nil && hello.Session.ExpirySeconds > 0)); err != nil {
 		return nil, door.Welcome{}, err
 	}
 	var welcome door.Welcome
 	before := e.written()
-	if hello.Session != nil {
-		var err error
-		if welcome, err = e.openSession(c, hello.Session); err != nil {
-			return nil, welcome, err
-		}
+	var err error
+	if hello.Link != "" {
+		welcome, err = e.openLink(c, &hello)
+	} else if hello.Session != nil {
+		welcome, err = e.openSession(c, hello.Session)
+	}
+	if err != nil {
+		return nil, welcome, err
 	}
 	c.account.Admit()
 	c.takePace()
@@ -213,6 +222,7 @@ func (e *Engine) cutOff(c *connection, cause error) {
 	c.dropsRest = cause != nil && door.CauseOf(cause) != door.ShuttingDown
 	c.resumeReader()
 	c.dropPace()
+	c.leaveLink()
 	c.forgetAnswerers()
 	e.connections.Delete(c.number)
 	delete(e.tokens, c.token)

@@ -71,6 +71,8 @@ func (k *consumer) levelOf(it *item) uint8 {
 		return it.qos
 	case it.is(flagTransient):
 		return 0
+	case k.conn.link != nil: // it promotes
+		return k.member.QoS
 	case k.inSession():
 		return min(it.qos, k.member.QoS)
 	default:

@@ -6,6 +6,7 @@ import (
 
 	"pontoon/deadletter"
 	"pontoon/internal/entry"
+	"pontoon/internal/label"
 	"pontoon/internal/message"
 	"pontoon/internal/policy"
 	"pontoon/internal/topic"
@@ -79,12 +80,16 @@ func (e *Engine) queueLacksRoom(d *draft, queue *backlog) error {
 }
 
 // file puts a dead letter in a queue that has room for it. The record must be a stored one.
-func (e *Engine) file(queue *backlog, record *records.Record, l *entry.Letter, retries uint32) {
+func (e *Engine) file(queue *backlog, record *records.Record, l *entry.Letter, source *notes) {
 	s := queue.sharing.main
 	if e.lacksRoom(noDraft, s, qos.Keep) != notShort && s.settings.discardsOld {
 		e.displace(s)
 	}
-	e.enqueue(queue, item{record: record, qos: max(l.QoS, 1), flags: flagAgeless, notes: &notes{via: s, History: entry.History{Letter: l, Retries: retries}}})
+	filed := &notes{via: s, History: entry.History{Letter: l, Retries: source.Retries}}
+	if label.Link.Is(l.Subscription) {
+		filed.subscriptionIDs = source.subscriptionIDs // its rule, for a replay
+	}
+	e.enqueue(queue, item{record: record, qos: max(l.QoS, 1), flags: flagAgeless, notes: filed})
 	e.watchLevel(s)
 	e.stir(queue)
 }
@@ -115,7 +120,7 @@ func (e *Engine) forward(it *item, m *message.Message, l *entry.Letter, to strin
 	}
 	record, err := e.recordFor(queue, it.record)
 	if err == nil {
-		e.file(queue, record, l, it.notes.Retries)
+		e.file(queue, record, l, it.notes)
 	}
 	return err
 }
@@ -160,6 +165,9 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 		again.qos = min(l.QoS, s.QoS)
 	}
 	again.edit().History = entry.History{Retries: it.notes.Retries, NotBeforeMs: l.NotBeforeMs}
+	if s.backlog.link != nil {
+		again.notes.subscriptionIDs = it.notes.subscriptionIDs
+	}
 	e.enqueue(s.backlog, again)
 	e.stir(s.backlog)
 	return nil

@@ -75,6 +75,9 @@ func errorDestinations(config *configs.Config) (names []string) {
 	for _, rule := range config.DeadLetter.Rules {
 		names = append(names, rule.To)
 	}
+	for i := range config.Links {
+		names = append(names, config.Links[i].Apply(configs.Attributes{}).ErrorDestination)
+	}
 	for i := range config.Policies.Messaging {
 		names = append(names, config.Policies.Messaging[i].Apply(configs.Attributes{}).ErrorDestination)
 	}
@@ -91,6 +94,7 @@ func (e *Engine) declareAll() {
 		e.declareDurable(door.DurableName{Filter: s.Topic})
 		e.declareSession(s.ClientID)
 	}
+	e.declareLinks()
 }
 
 func (e *Engine) declareQueue(name string) {
@@ -152,7 +156,7 @@ func (e *Engine) isDeclared(s *subscription) bool {
 	b := s.backlog
 	_, queue := e.declared.queues[b.Name.Filter]
 	_, durable := e.declared.durables[b.Name]
-	return b.isQueue() && queue || b.durable() && !b.Session && durable || b.Session && e.sessionDeclares(b, s.Filter)
+	return b.link != nil && b.link.config != nil || b.isQueue() && queue || b.durable() && !b.Session && durable || b.Session && e.sessionDeclares(b, s.Filter)
 }
 
 func (e *Engine) sessionDeclares(b *backlog, filter string) bool {

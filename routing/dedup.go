@@ -7,10 +7,10 @@ import (
 	"github.com/tidwall/btree"
 
 	"pontoon/internal/entry"
+	"pontoon/internal/message"
 )
 
 const (
-	dedupProperty    = "dedup-id"
 	dedupMemoryBytes = 96
 	// maxForgottenPerTick spreads the end of a burst of ids over several holds of the lock.
 	maxForgottenPerTick = 32 << 10
@@ -30,7 +30,7 @@ func newDedup() dedup {
 
 // planDedup finds out whether a send is a repeat, or has an id to remember.
 func (e *Engine) planDedup(d *draft, from *origin, p *sendPlan) error {
-	id, _ := p.message.User(dedupProperty)
+	id, _ := p.message.User(message.DedupProperty)
 	window := p.route.settings.DedupWindow
 	if id == "" || window == 0 || from.again {
 		return nil

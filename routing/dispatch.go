@@ -131,7 +131,9 @@ func (k *consumer) lacksPacketID(it *item, level uint8) bool {
 func (k *consumer) freePacketID() door.PacketID {
 	b := k.conn.session
 	for {
-		b.lastPacketID++
+		if b.lastPacketID++; b.link != nil && b.lastPacketID > door.MaxLinkPacketID {
+			b.lastPacketID = 1
+		}
 		if _, waits := b.resumable[b.lastPacketID]; b.lastPacketID != 0 && !waits && k.windows.byTag[door.Tag(b.lastPacketID)] == nil {
 			return b.lastPacketID
 		}

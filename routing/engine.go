@@ -92,6 +92,7 @@ type Engine struct {
 
 	sessions btree.Map[string, *backlog]
 	durables map[door.DurableName]*backlog
+	links    map[string]*backlog
 	shared   map[string]*backlog                  // queues and groups, by their names in MQTT
 	stored   btree.Map[entry.BacklogID, *backlog] // the durable backlogs of all kinds
 	listed   btree.Map[string, *subscription]     // by id
@@ -145,6 +146,7 @@ func Open(options Options) (*Engine, error) {
 		paces:       map[paceKey]*pace{},
 		policies:    policy.Compile(options.Config),
 		durables:    map[door.DurableName]*backlog{},
+		links:       map[string]*backlog{},
 		shared:      map[string]*backlog{},
 		settings:    map[configs.Attributes]*settings{},
 		deadLetters: deadLetters{rounds: map[roundKey]*round{}},

@@ -88,7 +88,7 @@ func (m manager) Disconnect(ctx context.Context, id string, endSession bool) (en
 		for _, c := range connections {
 			m.end(c, door.Parting{Cause: errDisconnected}, "")
 		}
-		if ended = len(connections); endSession && session != nil && !session.dropped {
+		if ended = len(connections); endSession && session != nil && session.link == nil && !session.dropped {
 			m.endSession(session)
 		}
 		return nil

@@ -73,6 +73,8 @@ func (e *Engine) row(s *subscription) manage.Subscription {
 		Policy: s.policy, User: b.Owner, Revoked: s.revoked,
 	}
 	switch {
+	case b.link != nil:
+		row.Kind, row.Name, row.ClientID = "link", b.link.name, ""
 	case b.Session:
 		row.Kind, row.Name = "session", s.Filter // as a session knows it
 	case b.isQueue():
@@ -168,6 +170,10 @@ func (m manager) Delete(ctx context.Context, ref manage.Ref) error {
 		b := s.backlog
 		switch m.evict(b, nil, errDeleted); {
 		case b.dropped:
+		case b.link != nil:
+			m.endLinkConnections(b, errDeleted)
+			m.drop(b)
+			m.declareLinks()
 		case b.Shared:
 			m.deleteShared(b)
 		case b.Session:
@@ -196,6 +202,7 @@ func (e *Engine) deleteShared(b *backlog) {
 		e.drop(b)
 	}
 	e.declareQueue(b.Name.Filter)
+	e.declareLinks()
 	for _, member := range members {
 		if own := member.backlog; own.Session {
 			e.declareSession(own.Name.ClientID)

@@ -49,7 +49,9 @@ type sendPlan struct {
 	first, end  int // of its copies
 	subscribers int
 	dedup       entry.Dedup // to remember, unless its time is zero
-	repeat      bool        // of a dedup-id, so nothing is done for it
+	seen        entry.Dedup // the same for the id that a link's peer gave it
+	repeat      bool        // of either, or of itself by way of a link, so nothing is done for it
+	looped      bool
 	stored      bool
 }
 
@@ -89,7 +91,10 @@ func (e *Engine) planSend(d *draft, from *origin, m *message.Message) error {
 	}
 	d.sends = append(d.sends, sendPlan{message: m, first: len(d.copies)})
 	p := &d.sends[len(d.sends)-1]
-	err := e.planDelivery(d, from, p)
+	var err error
+	if e.planArrival(from, p); !p.repeat {
+		err = e.planDelivery(d, from, p)
+	}
 	if err != nil && from.salvages {
 		err = e.planSalvage(d, from, p, err)
 	}
@@ -101,8 +106,13 @@ func (e *Engine) planSend(d *draft, from *origin, m *message.Message) error {
 
 // planSalvage makes a dead letter of a message that would be refused on every try, or returns the refusal.
 func (e *Engine) planSalvage(d *draft, from *origin, p *sendPlan, refusal error) error {
-	cause := door.CauseOf(refusal)
-	if cause != door.BadTopic && cause != door.NotAuthorized || p.strict() || e.planLetter(d, p, deadletter.Refused, refusal.Error()) != nil {
+	cause, reason := door.CauseOf(refusal), deadletter.Refused
+	if cause == door.Invalid {
+		reason = deadletter.Unconvertible
+	} else if cause != door.BadTopic && cause != door.NotAuthorized {
+		return refusal
+	}
+	if p.strict() || e.planLetter(d, p, reason, refusal.Error()) != nil {
 		return refusal
 	}
 	if p.message.Retain = false; cause == door.NotAuthorized {
@@ -115,7 +125,9 @@ func (p *sendPlan) strict() bool { return p.route != nil && p.route.settings.Str
 
 func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	m := p.message
-	if p.route, err = e.route(m.Topic); err != nil {
+	if from.inbound != nil && from.inbound.Refusal != nil {
+		return door.Refuse(door.Invalid, "%v", from.inbound.Refusal)
+	} else if p.route, err = e.route(m.Topic); err != nil {
 		return err
 	} else if p.policy, err = e.authorizeSend(from, m); err != nil && e.isLateAnswer(m.Topic) {
 		return p.planLateAnswer()
@@ -141,6 +153,8 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 		err = e.planRetained(d, from, p)
 	}
 	if err != nil {
+		return err
+	} else if err = e.checkLinkedRequest(from, m, targets); err != nil {
 		return err
 	}
 	for i := range targets {

@@ -18,6 +18,9 @@ type origin struct {
 	conn     *connection // nil if the gateway publishes for it
 	session  *backlog
 	clientID string
+	// link is the one that has brought the message, and inbound is what it says of it.
+	link    *backlog
+	inbound *door.LinkNote
 	// client and rights are nil for a message that needs no authority.
 	client *policy.Client
 	rights *policy.Rights
@@ -34,6 +37,8 @@ type origin struct {
 // owns reports whether a backlog is the sender's own, in the sense of no-local.
 func (o *origin) owns(b *backlog) bool {
 	switch {
+	case b.link != nil:
+		return o.link == b
 	case o.session != nil || b.Session:
 		return o.session == b
 	case b.Shared:
@@ -46,14 +51,22 @@ func (o *origin) owns(b *backlog) bool {
 }
 
 func (c *connection) origin() origin {
-	return origin{conn: c, session: c.session, clientID: c.clientID, client: c.client, rights: c.rights, lane: c.lane, salvages: c.salvages}
+	return origin{conn: c, session: c.exchanges(), link: c.link, clientID: c.clientID, client: c.client, rights: c.rights, lane: c.lane, salvages: c.salvages}
+}
+
+// exchanges returns the backlog that holds the packet ids of the connection's QoS 2 publishes.
+func (c *connection) exchanges() *backlog {
+	if c.link != nil {
+		return c.link
+	}
+	return c.session
 }
 
 // publish serves OpPublish and OpPublishOnce. An error ends the connection, unless it is errWaiting.
 func (c *connection) publish(r *door.Request, sinceMs int64) (*door.Outcome, error) {
 	e, m, from := c.engine, r.Message, c.origin()
-	if r.Op == door.OpPublishOnce {
-		if _, repeat := c.session.inbound[r.PacketID]; repeat {
+	if from.inbound = r.Link; r.Op == door.OpPublishOnce {
+		if _, repeat := from.session.inbound[r.PacketID]; repeat {
 			return outcomeDone, nil // its barrier covers the original: see openSession's entry
 		}
 		from.once = r.PacketID
@@ -147,6 +160,9 @@ func (e *Engine) carryOut(d *draft, from *origin) *door.Outcome {
 		p := &d.sends[i]
 		if e.deliverCopies(from, p, d.copies[p.first:p.end]); p.subscribers == 0 && !p.repeat {
 			outcome = outcomeMissing
+		} else if p.looped {
+			outcome = outcomeLooped
+			e.noteLoop(p.message, from)
 		}
 	}
 	e.copiesMade += len(d.copies)
@@ -159,6 +175,10 @@ func (e *Engine) writeSend(from *origin, p *sendPlan) {
 	if p.dedup.UntilMs != 0 {
 		e.remember(p.dedup)
 	}
+	if p.seen.UntilMs != 0 {
+		e.remember(p.seen)
+		e.addSeen(from.link.link, p.seen)
+	}
 	if !p.repeat && p.stored {
 		p.record = e.store(m)
 	}
@@ -170,7 +190,7 @@ func (e *Engine) writeSend(from *origin, p *sendPlan) {
 		e.records.Hold(p.record)
 	}
 	// A repeat is acknowledged only once the original is committed.
-	if m.Level.Guaranteed() && (p.repeat || p.dedup.UntilMs != 0 || p.record != nil && p.record.Stored()) {
+	if m.Level.Guaranteed() && (p.repeat || p.dedup.UntilMs != 0 || p.seen.UntilMs != 0 || p.record != nil && p.record.Stored()) {
 		from.lane = e.written()
 	}
 }
@@ -189,13 +209,13 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 			e.miss(c)
 		case qos.DeadLetter:
 			c.notes.via.deadLettered++
-			e.fileSend(p, c.notes.via, deadletter.Letter{Reason: deadletter.Full}, c.qos, notBeforeMs)
+			e.fileSend(p, c.notes, deadletter.Letter{Reason: deadletter.Full}, c.qos, notBeforeMs)
 		default:
 			e.deliverCopy(from, p, c, notBeforeMs)
 		}
 	}
 	if p.letter != nil {
-		e.fileSend(p, nil, *p.letter, p.message.Level.Delivery(qos.Subscriber{Granted: 2}), 0)
+		e.fileSend(p, new(notes), *p.letter, p.message.Level.Delivery(qos.Subscriber{Granted: 2}), 0)
 	}
 	if p.record != nil {
 		e.records.Release(p.record)
@@ -229,11 +249,12 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 }
 
 // fileSend makes a dead letter of a publish, for one subscription or for the lack of any.
-func (e *Engine) fileSend(p *sendPlan, s *subscription, why deadletter.Letter, level uint8, notBeforeMs int64) {
+func (e *Engine) fileSend(p *sendPlan, source *notes, why deadletter.Letter, level uint8, notBeforeMs int64) {
+	s := source.via
 	l := e.newLetter(s, why.Reason, why.Detail)
 	l.QoS, l.NotBeforeMs, l.Sender = level, notBeforeMs, p.denied
 	e.noteLetter(l, s, p.record, e.deadLetters.queue.Name.Filter)
-	e.file(e.deadLetters.queue, p.record, l, 0)
+	e.file(e.deadLetters.queue, p.record, l, source)
 }
 
 // miss leaves a subscription out, because it is full or because it is Direct and away.

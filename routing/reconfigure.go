@@ -83,6 +83,10 @@ func (e *Engine) switchTo(config *configs.Config, policies *policy.Set) {
 }
 
 func (e *Engine) reviewConnection(c *connection) {
+	if c.link != nil {
+		c.reviewLink()
+		return
+	}
 	c.rights = e.rightsOf(c.client)
 	if err := denied(c.rights.Connect(c.session != nil && c.session.ExpirySeconds > 0)); err != nil {
 		e.end(c, door.Parting{Cause: err}, "")
@@ -91,9 +95,7 @@ func (e *Engine) reviewConnection(c *connection) {
 	c.takePace()
 	if c.session != nil {
 		e.reviewOwn(c, c.session)
-		for _, declared := range c.membersWithoutConsumer() {
-			e.resume(c.consumeShared(declared))
-		}
+		c.joinMissing()
 	}
 	for _, k := range sortedValues(c.consumers) {
 		if k.member == nil {

@@ -14,11 +14,16 @@ const maxRedeliveryDelay = time.Minute
 // redeliver counts a failed delivery against an item that has been taken from its consumer, and
 // has it delivered again unless that was its last.
 func (e *Engine) redeliver(b *backlog, it item, delayed bool) {
-	if limit := it.settings().RedeliveryLimit; limit != configs.Unlimited && int(it.notes.Failures) >= limit && !it.is(flagStrict) {
+	if it.hasNoTriesLeft() {
 		e.giveUp(b, it, deadletter.RedeliveryLimit, "")
 	} else {
 		e.keep(b, it, delayed)
 	}
+}
+
+func (it *item) hasNoTriesLeft() bool {
+	limit := it.settings().RedeliveryLimit
+	return limit != configs.Unlimited && int(it.notes.Failures) >= limit && !it.is(flagStrict)
 }
 
 // keep leaves an item whose delivery has failed in its backlog. A delay doubles with each failure.

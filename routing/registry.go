@@ -11,6 +11,7 @@ func (e *Engine) makeDurable(b *backlog) {
 // register makes a backlog known by its names.
 func (e *Engine) register(b *backlog) {
 	switch {
+	case e.registerLink(b):
 	case b.Session:
 		e.sessions.Set(b.Name.ClientID, b)
 	case b.Shared:
@@ -26,6 +27,8 @@ func (e *Engine) register(b *backlog) {
 
 func (e *Engine) unregister(b *backlog) {
 	switch {
+	case b.link != nil:
+		delete(e.links, b.link.name)
 	case b.Session:
 		e.sessions.Delete(b.Name.ClientID)
 	case b.Shared:
@@ -48,6 +51,8 @@ func (e *Engine) drop(b *backlog) {
 	}
 	if b.Shared {
 		e.closeShared(b)
+	} else if b.link != nil {
+		e.closeLink(b)
 	}
 	for _, it := range e.takeAllAside(b, func(a *asideItem) bool { return a.notes.GivenUp == "" }) {
 		e.letGo(b, &it)

@@ -85,6 +85,9 @@ func (c *connection) discardOutbox() {
 // admitConnection keeps connections from filling memory, and the last places for clients that may
 // have something to drain.
 func (e *Engine) admitConnection(hello *door.Hello) error {
+	if hello.Link != "" {
+		return nil
+	}
 	known := hello.ClientID != ""
 	if hello.Session != nil {
 		_, known = e.sessions.Get(hello.ClientID)

@@ -50,6 +50,7 @@ func (e *Engine) restore(state *entry.State) {
 			e.addDedup(entry.Dedup{Key: key, UntilMs: untilMs})
 		}
 	}
+	e.restoreSeen()
 	wills := sortedValues(state.Wills)
 	for _, saved := range wills {
 		e.addWill(&will{Will: saved})
@@ -157,6 +158,8 @@ func (e *Engine) restoreItems(b *backlog, saved *entry.BacklogState, known recor
 	}
 	if b.Shared {
 		bySlot[0] = b.sharing.main
+	} else if b.link != nil {
+		bySlot[0] = b.link.main
 	}
 	var last *notes
 	for saved.Items.Len() > 0 {
@@ -190,7 +193,7 @@ func (e *Engine) restoreVia(b *backlog, stated *entry.Item, bySlot map[entry.Slo
 			lender.lastPlace = max(lender.lastPlace, h.Loan.Place)
 			return lender.sharing.main
 		}
-	} else if stated.Slot == 0 && len(b.subscriptions) > 1 {
+	} else if stated.Slot == 0 && len(b.subscriptions) > 1 && b.link == nil {
 		if s := e.matchStored(b, stated.Ref); s != nil {
 			return s
 		}

@@ -136,7 +136,7 @@ func (e *Engine) buildRoute(name string) *route {
 		b := s.backlog
 		if s.revoked {
 			return
-		} else if b.routeStamp != e.routes.built {
+		} else if b.routeStamp != e.routes.built || b.link != nil { // a link takes a copy for each rule
 			b.routeStamp, b.routeIndex = e.routes.built, len(r.targets)
 			r.targets = append(r.targets, e.newTarget(r, b))
 		}
@@ -148,6 +148,9 @@ func (e *Engine) buildRoute(name string) *route {
 func (e *Engine) newTarget(r *route, b *backlog) target {
 	if b.isQueue() && !r.toQueue {
 		return target{backlog: b, settings: e.settingsOf(e.options.Config.CopyAttributes(r.topic, b.Name.Filter))}
+	}
+	if b.link != nil {
+		return target{backlog: b, settings: e.settingsOf(b.link.config.Apply(r.settings.Attributes))}
 	}
 	return target{backlog: b, settings: r.settings}
 }

@@ -53,18 +53,20 @@ func (e *Engine) openSession(c *connection, wanted *door.Session) (door.Welcome,
 // which are those that it has yet to acknowledge, and then those of its queues and groups.
 func (c *connection) resumeSession() {
 	c.engine.resume(c.session.owner())
-	for _, s := range c.membersWithoutConsumer() {
-		c.engine.resume(c.consumeShared(s))
-	}
+	c.joinMissing()
 }
 
-func (c *connection) membersWithoutConsumer() (members []*subscription) {
+// joinMissing starts a consumer for each of the session's memberships that has none.
+func (c *connection) joinMissing() {
+	var members []*subscription
 	for _, s := range c.session.subscriptions {
 		if s.shared != nil && c.members[s] == nil {
 			members = append(members, s)
 		}
 	}
-	return sortedByID(members)
+	for _, s := range sortedByID(members) {
+		c.engine.resume(c.consumeShared(s))
+	}
 }
 
 func (e *Engine) grantExpiry(seconds uint32) uint32 {
@@ -121,7 +123,9 @@ func (e *Engine) leaveSession(c *connection, parting door.Parting) {
 
 // startAbsence starts the clocks of a session that has no connection: its own, and its will's.
 func (e *Engine) startAbsence(b *backlog) {
-	if b.ExpirySeconds == 0 {
+	if b.link != nil {
+		return
+	} else if b.ExpirySeconds == 0 {
 		e.endSession(b)
 		return
 	}

@@ -15,6 +15,10 @@ func (c *connection) settle(r *door.Request) (*door.Outcome, *consumer) {
 		return outcomeMissing, nil
 	}
 	k := f.consumer
+	if r.Link != nil {
+		c.engine.refuseOutbound(f, r)
+		return outcomeDone, k
+	}
 	for covered := range f.covers() {
 		c.engine.answer(covered, r.Op)
 	}

@@ -84,11 +84,17 @@ func (c *connection) serve(r *door.Request, sinceMs int64) (err error) {
 			return errShuttingDown
 		} else if t != nil {
 			err = c.stageSend(t, r.Message)
+		} else if c.link != nil {
+			outcome = c.publishInbound(r)
 		} else {
 			outcome, err = c.publish(r, sinceMs)
 		}
 	case door.OpRelease:
-		outcome = e.releaseInbound(c.session, r.PacketID)
+		outcome = e.releaseInbound(c.exchanges(), r.PacketID)
+	case door.OpReleaseAll:
+		e.forgetInbound(c.link)
+	case door.OpExpectReplies:
+		e.expectReplies(c.link)
 	case door.OpAck, door.OpReceived, door.OpComplete, door.OpNack, door.OpReject, door.OpUnfit:
 		if t != nil {
 			outcome, freed, err = c.stageAnswer(t, r)

@@ -71,7 +71,7 @@ func (s *subscription) takeGap(level uint8) bool {
 func (s *subscription) subscriber() qos.Subscriber {
 	switch b := s.backlog; {
 	case !b.Shared:
-		return qos.Subscriber{Granted: s.QoS, Promotes: !b.Session, Online: len(b.consumers) > 0}
+		return qos.Subscriber{Granted: s.QoS, Promotes: !b.Session || b.link != nil, Online: len(b.consumers) > 0}
 	case b.isQueue():
 		return qos.Subscriber{Granted: s.QoS, Promotes: true}
 	default:

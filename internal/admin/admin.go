@@ -33,8 +33,10 @@ type Options struct {
 	Reload func(operator zerolog.Logger) (Reloaded, error)
 	// Listeners returns those in force. It may be nil.
 	Listeners func() []configs.Listener
-	Access    Access
-	Log       zerolog.Logger
+	// Links returns those that run. It may be nil.
+	Links  func() []manage.Link
+	Access Access
+	Log    zerolog.Logger
 }
 
 // Server is a running admin port.

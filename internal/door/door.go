@@ -59,6 +59,9 @@ type Hello struct {
 	// Token is in the name of each of the connection's temporary destinations, and nobody else's.
 	// It is empty if the connection can have none.
 	Token string
+	// Link names the link that the connection works for, to which no policy applies. With a Session, of
+	// which only Window counts, it gets what is to go out. Without, it publishes what comes in.
+	Link string
 	// Session is set for a client whose subscriptions share one backlog, as in MQTT.
 	Session *Session
 	// StopOnRefusal ends the attachment at the first refused publish, for a protocol that has no
@@ -95,6 +98,9 @@ type Welcome struct {
 	ExpirySeconds  uint32
 	// Incarnation is that of the ids of all messages that the connection will get.
 	Incarnation uint32
+	// LinkSecret seals a link's reply addresses, and ExpectsReplies says that it has had OpExpectReplies.
+	LinkSecret     string
+	ExpectsReplies bool
 }
 
 // Tag names a delivery to its consumer: the packet id in a session, else the message's serial.
@@ -109,3 +115,6 @@ type TransactionID uint32
 
 // PacketID is an MQTT packet identifier.
 type PacketID uint16
+
+// MaxLinkPacketID is the highest that a link's deliveries have. It has the rest for its own packets.
+const MaxLinkPacketID PacketID = 64000

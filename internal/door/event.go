@@ -41,6 +41,8 @@ type Outcome struct {
 	Err error
 	// Missing says that the request met nothing: no subscriber, subscription or packet id.
 	Missing bool
+	// Looped says that a publish was dropped, since it had left by a link before.
+	Looped bool
 	// QoS is what a subscription was granted.
 	QoS uint8
 	// Parts has one outcome for each of the request's Subscriptions.

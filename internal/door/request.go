@@ -49,6 +49,10 @@ const (
 	// OpAbort gives Transaction up. What it acknowledged is delivered again, as after OpNack.
 	OpAbort
 
+	// OpExpectReplies has a link remember that it has sent a request to its peer.
+	OpExpectReplies
+	// OpReleaseAll is OpRelease for all that a link holds.
+	OpReleaseAll
 	// OpDetach ends the attachment as Parting describes.
 	OpDetach
 )
@@ -69,6 +73,18 @@ type Request struct {
 	Subscriptions []Subscription
 	Consume       *Consume
 	Parting       *Parting
+	Link          *LinkNote
+}
+
+// LinkNote is what a link adds to each publish, and to an OpNack, OpReject or OpUnfit.
+type LinkNote struct {
+	// Refusal says why the message did not go out. On a publish it makes a dead letter of the message.
+	Refusal error
+	// MessageID is the peer's, with the rule's. A publish that repeats one is acknowledged and dropped.
+	MessageID string
+	// Retries marks the oldest of the publishes to a destination that have been refused. After a refusal,
+	// all Guaranteed ones to that destination are refused until this comes.
+	Retries bool
 }
 
 // AnyConsumer stands for whichever of the connection's consumers has the delivery.

@@ -23,6 +23,7 @@ const (
 	Passing Kind = "subscription" // client id, a serial
 	Group   Kind = "group"        // name, filter
 	Queue   Kind = "queue"        // name
+	Link    Kind = "link"         // name
 )
 
 // ID returns the id of a subscription with these names.
@@ -33,6 +34,9 @@ func (k Kind) ID(names ...string) string {
 	}
 	return string(id)
 }
+
+// Is reports whether an id is of the kind.
+func (k Kind) Is(id string) bool { return strings.HasPrefix(id, string(k)+".") }
 
 func appendPart(id []byte, name string) []byte {
 	start := len(id)

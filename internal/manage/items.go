@@ -11,7 +11,7 @@ import (
 type Subscription struct {
 	// ID needs no escaping in a URL, and is the header dlq-subscription of its dead letters.
 	ID string `json:"id"`
-	// Kind is "session" for a filter of an MQTT session, or "subscription", "group" or "queue".
+	// Kind is "session" for a filter of an MQTT session, or "subscription", "group", "queue" or "link".
 	Kind     string `json:"kind"`
 	Name     string `json:"name"`
 	ClientID string `json:"client_id"`
@@ -130,4 +130,30 @@ type Fate struct {
 	// "refuses", or "withheld" because another refuses.
 	Fate   string `json:"fate"`
 	Reason string `json:"reason,omitempty"`
+}
+
+// Link is a link to another broker. Its totals count from the gateway's start.
+type Link struct {
+	Name string `json:"name"`
+	// URL is the one in use, or last in use, without its login.
+	URL string `json:"url"`
+	// State is "connecting" until the first try has ended, and then "connected" or "disconnected".
+	State       string    `json:"state"`
+	Connected   bool      `json:"connected"`
+	Since       time.Time `json:"since"`
+	LastError   string    `json:"last_error"`
+	LastErrorAt time.Time `json:"last_error_at,omitzero"`
+
+	// Subscription is the id of its backlog, which has Backlog messages, with those InFlight.
+	Subscription string `json:"subscription"`
+	Backlog      int64  `json:"backlog"`
+	InFlight     int64  `json:"in_flight"`
+	// Held counts the peer's messages that wait for room here.
+	Held int64 `json:"held"`
+
+	Sent     uint64 `json:"sent"`     // that the peer has acknowledged
+	Refused  uint64 `json:"refused"`  // tries that the peer refused, and messages that it could not be sent
+	Received uint64 `json:"received"` // and acknowledged to the peer
+	Looped   uint64 `json:"looped"`   // that were this gateway's own, and were dropped
+	Ignored  uint64 `json:"ignored"`  // that no rule wanted
 }

@@ -133,7 +133,7 @@ func (c *client) session(p *packet.Connect) *door.Session {
 		s.Will = &door.Will{
 			Message:      c.newMessage(will.Topic, will.Payload, will.QoS, will.Retain, &will.Properties),
 			DelaySeconds: will.Properties.WillDelay,
-			LifetimeMs:   lifetimeMs(&will.Properties),
+			LifetimeMs:   will.Properties.LifetimeMs(),
 		}
 	}
 	return s

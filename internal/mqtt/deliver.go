@@ -1,7 +1,6 @@
 package mqtt
 
 import (
-	"math"
 	"time"
 
 	"pontoon/convert"
@@ -48,34 +47,15 @@ func (c *client) encode(block packet.Block, m *message.Message) message.Encoding
 	if encoding, ok := m.Encoded(layout); ok {
 		return encoding
 	}
-	view := convert.ToMQTT(m)
-	if view.HasFormat && view.IsText {
-		block = block.Byte(packet.PayloadFormat, 1)
-	} else if view.HasFormat {
-		block = block.Byte(packet.PayloadFormat, 0)
-	}
-	if view.HasContentType {
-		block = block.Text(packet.ContentType, view.ContentType)
-	}
-	if view.ReplyTo != "" {
-		block = block.Text(packet.ResponseTopic, view.ReplyTo)
-	}
-	if view.Correlation != nil {
-		block = block.Text(packet.CorrelationData, string(view.Correlation))
-	}
-	for _, property := range view.User {
-		block = block.User(property.Name, property.Value)
-	}
-	encoding := message.Encoding{Head: block, Body: view.Body}
+	var encoding message.Encoding
+	encoding.Head, encoding.Body = packet.Content(block, m)
 	m.Keep(layout, encoding)
 	return encoding
 }
 
 func appendDeliveryProperties(block packet.Block, event *door.Event) packet.Block {
 	if expiresMs := event.Message.ExpiresMs; expiresMs != 0 {
-		// MQTT-3.3.2-6: less the time that it has waited.
-		seconds := (expiresMs-time.Now().UnixMilli()-1)/1000 + 1
-		block = block.Uint32(packet.MessageExpiry, uint32(min(max(seconds, 1), math.MaxUint32)))
+		block = block.Expiry(expiresMs - time.Now().UnixMilli())
 	}
 	if event.SubscriptionIDs != nil {
 		for _, id := range *event.SubscriptionIDs {

@@ -14,10 +14,6 @@ import (
 	"pontoon/qos"
 )
 
-// briefLifetimeMs is the life of a message whose expiry interval is 0: long enough to reach those
-// who are connected, and too short to wait for anyone.
-const briefLifetimeMs = 500
-
 // minFiltersPerPacket keeps a low max_subscriptions from ending the connection of a client that
 // asks for too many at once: the SUBACK refuses those filters alone.
 const minFiltersPerPacket = 1024
@@ -81,7 +77,7 @@ func (c *client) publish(raw packet.Raw) error {
 		}
 	}
 	m := c.newMessage(name, bytes.Clone(p.Payload), p.QoS, p.Retain, &p.Properties)
-	if lifetime := lifetimeMs(&p.Properties); lifetime != 0 {
+	if lifetime := p.Properties.LifetimeMs(); lifetime != 0 {
 		m.ExpiresMs = time.Now().UnixMilli() + lifetime
 	}
 	convert.DelayFromMQTT(m)
@@ -94,20 +90,9 @@ func (c *client) publish(raw packet.Raw) error {
 }
 
 func (c *client) newMessage(name string, body []byte, level uint8, retain bool, p *packet.Properties) *message.Message {
-	m := &message.Message{Topic: name, Body: body, Publisher: c.id, Level: qos.FromMQTT(level), Retain: retain, Properties: p.Message}
-	if p.PayloadIsUTF8 {
-		m.Format = message.FormatText
-	} else if p.Has(packet.PayloadFormat) {
-		m.Format = message.FormatUnspecified
-	}
+	m := p.NewMessage(name, body)
+	m.Publisher, m.Level, m.Retain = c.id, qos.FromMQTT(level), retain
 	return m
-}
-
-func lifetimeMs(p *packet.Properties) int64 {
-	if !p.Has(packet.MessageExpiry) {
-		return 0
-	}
-	return max(1000*int64(p.MessageExpiry), briefLifetimeMs)
 }
 
 // resolveTopic returns a PUBLISH's topic, and keeps its alias.

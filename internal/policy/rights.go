@@ -46,7 +46,7 @@ func (r *rule) covers(k kind, name string) bool {
 	} else if r.isGlob {
 		return globMatches(r.pattern, name)
 	}
-	return covers(r.pattern, name)
+	return topic.Covers(r.pattern, name)
 }
 
 // MemoryBytes returns about what the rights take.
@@ -178,7 +178,7 @@ func (r *Rights) deniesPartOf(filter string) bool {
 		switch earlier := &r.rules[i]; {
 		case earlier.covers(kindTopic, filter):
 			return false
-		case earlier.kind == kindTopic && !earlier.permits(subscribe) && overlaps(earlier.pattern, filter):
+		case earlier.kind == kindTopic && !earlier.permits(subscribe) && topic.Overlaps(earlier.pattern, filter):
 			return true
 		}
 	}

@@ -77,14 +77,20 @@ func (r *reader) reason(valid string, p *Properties, allowed propertySet) Code {
 
 // Ack decodes a PUBACK, PUBREC, PUBREL or PUBCOMP.
 func (d *Decoder) Ack(raw Raw) (id uint16, code Code, err error) {
+	id, code, _, err = d.ReasonedAck(raw)
+	return id, code, err
+}
+
+// ReasonedAck is Ack, with the reason string.
+func (d *Decoder) ReasonedAck(raw Raw) (id uint16, code Code, reason string, err error) {
 	r := d.open(raw)
 	valid := publishCodes
 	if raw.Type == TypePubrel || raw.Type == TypePubcomp {
 		valid = releaseCodes
 	}
-	var unused Properties
-	id, code = r.packetID(), r.reason(valid, &unused, ackProperties)
-	return id, code, r.close()
+	var p Properties
+	id, code = r.packetID(), r.reason(valid, &p, ackProperties)
+	return id, code, p.Reason, r.close()
 }
 
 // Disconnect decodes a DISCONNECT.

@@ -1,5 +1,5 @@
-// Package packet is the server's side of the MQTT 3.1, 3.1.1 and 5.0 wire format. It decodes what
-// clients send, refusing all that the specifications call malformed, and encodes what servers send.
+// Package packet is the MQTT 3.1, 3.1.1 and 5.0 wire format, for a server and for a link's client.
+// It refuses all that the specifications call malformed.
 //
 // Clause numbers are those of MQTT 5.0.
 package packet
@@ -80,6 +80,7 @@ const (
 	SessionTakenOver       Code = 0x8E
 	TopicFilterInvalid     Code = 0x8F
 	TopicNameInvalid       Code = 0x90
+	PacketIDInUse          Code = 0x91
 	PacketIDNotFound       Code = 0x92
 	ReceiveMaximumExceeded Code = 0x93
 	TopicAliasInvalid      Code = 0x94
@@ -122,6 +123,8 @@ type Decoder struct {
 	MaxProperties, MaxPropertyBytes int
 	// PassesWildcards leaves a PUBLISH with a wildcard in its topic for the caller to turn down.
 	PassesWildcards bool
+	// FromServer is set by a client, along with Version.
+	FromServer bool
 }
 
 // Split returns the first packet of data and its size, which is 0 if it is not complete. It
@@ -169,11 +172,13 @@ func (d *Decoder) checkFirstByte(raw Raw) error {
 	switch {
 	case d.Version == 0 && t != TypeConnect:
 		return Errorf(ProtocolError, "the first packet must be an MQTT CONNECT") // MQTT-3.1.0-1
+	case d.FromServer && t.isFromClient():
+		return Errorf(ProtocolError, "only a client sends %v", t)
 	case d.Version != 0 && t == TypeConnect:
 		return Errorf(ProtocolError, "a second CONNECT") // MQTT-3.1.0-2
 	case t == 0:
 		return Errorf(MalformedPacket, "packet type 0 is reserved")
-	case t == TypeConnack || t == TypeSuback || t == TypeUnsuback || t == TypePingresp:
+	case !d.FromServer && (t == TypeConnack || t == TypeSuback || t == TypeUnsuback || t == TypePingresp):
 		return Errorf(ProtocolError, "only a server sends %v", t)
 	case t == TypePublish, raw.flags == t.flags():
 		return nil

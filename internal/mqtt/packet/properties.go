@@ -11,31 +11,35 @@ import (
 // Property is the identifier of an MQTT 5 property.
 type Property uint8
 
-// The properties that the server reads or sends.
+// The properties.
 const (
-	PayloadFormat       Property = 0x01
-	MessageExpiry       Property = 0x02
-	ContentType         Property = 0x03
-	ResponseTopic       Property = 0x08
-	CorrelationData     Property = 0x09
-	SubscriptionID      Property = 0x0B
-	SessionExpiry       Property = 0x11
-	AssignedClientID    Property = 0x12
-	ServerKeepAlive     Property = 0x13
-	AuthMethod          Property = 0x15
-	AuthData            Property = 0x16
-	RequestProblemInfo  Property = 0x17
-	WillDelay           Property = 0x18
-	RequestResponseInfo Property = 0x19
-	ServerReference     Property = 0x1C
-	ReasonString        Property = 0x1F
-	ReceiveMaximum      Property = 0x21
-	TopicAliasMaximum   Property = 0x22
-	TopicAlias          Property = 0x23
-	MaximumQoS          Property = 0x24
-	UserProperty        Property = 0x26
-	MaximumPacketSize   Property = 0x27
-	SharedAvailable     Property = 0x2A
+	PayloadFormat            Property = 0x01
+	MessageExpiry            Property = 0x02
+	ContentType              Property = 0x03
+	ResponseTopic            Property = 0x08
+	CorrelationData          Property = 0x09
+	SubscriptionID           Property = 0x0B
+	SessionExpiry            Property = 0x11
+	AssignedClientID         Property = 0x12
+	ServerKeepAlive          Property = 0x13
+	AuthMethod               Property = 0x15
+	AuthData                 Property = 0x16
+	RequestProblemInfo       Property = 0x17
+	WillDelay                Property = 0x18
+	RequestResponseInfo      Property = 0x19
+	ResponseInformation      Property = 0x1A
+	ServerReference          Property = 0x1C
+	ReasonString             Property = 0x1F
+	ReceiveMaximum           Property = 0x21
+	TopicAliasMaximum        Property = 0x22
+	TopicAlias               Property = 0x23
+	MaximumQoS               Property = 0x24
+	RetainAvailable          Property = 0x25
+	UserProperty             Property = 0x26
+	MaximumPacketSize        Property = 0x27
+	WildcardsAvailable       Property = 0x28
+	SubscriptionIDsAvailable Property = 0x29
+	SharedAvailable          Property = 0x2A
 )
 
 // propertySet has a bit for each property.
@@ -78,6 +82,12 @@ type Properties struct {
 	TopicAlias        uint16
 	PayloadIsUTF8     bool
 	WantsProblemInfo  bool
+
+	// Only a client has a use for these.
+	Reason          string
+	ServerKeepAlive uint16
+	MaximumQoS      uint8
+	RetainAvailable bool
 }
 
 // Has reports whether the packet had a property.
@@ -164,9 +174,19 @@ func (r *reader) property(p *Properties, property Property) {
 		}
 	case CorrelationData:
 		p.message().Correlation = append([]byte{}, r.binary()...)
+	case ReasonString:
+		p.Reason = r.string()
+	case ServerKeepAlive:
+		p.ServerKeepAlive = r.uint16()
+	case MaximumQoS:
+		p.MaximumQoS = r.byte()
+	case RetainAvailable:
+		p.RetainAvailable = r.boolean("Retain Available")
+	case WildcardsAvailable, SubscriptionIDsAvailable, SharedAvailable:
+		r.byte()
 	case AuthData:
 		r.binary()
-	default: // the remaining strings, which the server has no use for
+	default: // the remaining strings, which are of no use here
 		r.utf8()
 	}
 }

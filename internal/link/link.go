@@ -1,0 +1,214 @@
+// Package link joins the gateway to other brokers, as their client. It sends what waits in a link's
+// backlog, publishes what its subscriptions bring, and acknowledges neither before the other side has.
+package link
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"pontoon/configs"
+	"pontoon/internal/dial"
+	"pontoon/internal/door"
+	"pontoon/internal/link/mapping"
+	"pontoon/internal/link/wire"
+	"pontoon/internal/logging"
+)
+
+const (
+	minBackoff = 50 * time.Millisecond
+	maxBackoff = 5 * time.Second
+)
+
+// link is one link of one configuration.
+type link struct {
+	config  configs.Link
+	limits  configs.Limits
+	targets []dial.Target
+	rules   rules
+	tls     atomic.Pointer[tls.Config] // a reload replaces it, for the next connection
+	engine  door.Engine
+	log     zerolog.Logger
+	sampled zerolog.Logger
+	status  *status
+
+	target atomic.Uint32 // counts through targets
+	// wantsReplies is closed before the first request goes out, and hasReplies once the peer keeps their answers.
+	wantsReplies, hasReplies latch
+	// allowance is the most messages that are sent without an answer. After a refusal it starts from
+	// one, so that few are repeated and the refused one is known. Only the sender touches it.
+	allowance int
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// latch is a channel that any goroutine may close.
+type latch struct {
+	done <-chan struct{}
+	open func()
+}
+
+func newLatch() latch {
+	c := make(chan struct{})
+	return latch{c, sync.OnceFunc(func() { close(c) })}
+}
+
+func (l latch) isOpen() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// half is one connection of a link. STOMP has one for each direction, since a broker that has no room
+// stops reading a sender's connection, or ends it, and its acknowledgements would suffer too.
+type half struct{ sends, receives bool }
+
+func newLink(config *configs.Link, limits configs.Limits, engine door.Engine, log zerolog.Logger) *link {
+	l := &link{
+		config: *config, limits: limits, rules: compile(config), engine: engine, log: log.With().Str("link", config.Name).Logger(),
+		wantsReplies: newLatch(), hasReplies: newLatch(), allowance: config.Window,
+	}
+	l.sampled = logging.Sampled(l.log)
+	for _, url := range config.URL {
+		target, _ := dial.Parse(url) // configs.Load has checked it
+		l.targets = append(l.targets, target)
+	}
+	return l
+}
+
+func (l *link) start() {
+	halves := []half{{sends: true}, {receives: true}}
+	if l.rules.naming == mapping.MQTT {
+		halves = []half{{sends: true, receives: true}}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	l.stop = stop
+	l.status.begin(l.targets[0].String(), len(halves))
+	for i, h := range halves {
+		l.running.Go(func() { l.keepConnected(ctx, i, h) })
+	}
+}
+
+func (l *link) keepConnected(ctx context.Context, index int, h half) {
+	for backoff, untried := minBackoff, len(l.targets); ; {
+		turn, began, before := l.target.Load(), time.Now(), l.status.progress()
+		target := l.targets[int(turn)%len(l.targets)]
+		wasUp, err := l.connect(ctx, index, h, target)
+		if ctx.Err() != nil {
+			return
+		}
+		if l.status.fail(index, err) && door.CauseOf(err) != door.ShuttingDown {
+			l.sampled.Warn().Stringer("url", target).Bool("sends", h.sends).Bool("receives", h.receives).Err(err).Msg("a link is down, and will try again")
+		}
+		if !wasUp && door.CauseOf(err) == 0 {
+			l.target.CompareAndSwap(turn, turn+1)
+			if untried--; untried > 0 {
+				continue
+			}
+		} else if wasUp && (time.Since(began) > 2*maxBackoff || h.sends && l.status.progress() != before) {
+			backoff = minBackoff
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(backoff/2 + rand.N(backoff/2)):
+		}
+		backoff, untried = min(2*backoff, maxBackoff), len(l.targets)
+	}
+}
+
+func (l *link) hello(target dial.Target) door.Hello {
+	return door.Hello{
+		Link: l.config.Name, ClientID: "link:" + l.config.Name, Protocol: "link", Address: target.Address,
+		DeadLettersRefusals: true, MaxDirectBytes: maxSendingBytes,
+	}
+}
+
+// connect serves one connection until it ends, and returns why it has.
+func (l *link) connect(ctx context.Context, index int, h half, target dial.Target) (wasUp bool, err error) {
+	welcome, err := l.introduce(target)
+	if err != nil {
+		return false, err
+	} else if !h.sends && len(l.rules.in) == 0 {
+		l.status.rest(index)
+		select {
+		case <-l.wantsReplies.done:
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
+	}
+	peer, err := wire.Connect(ctx, l.options(h, target, welcome.Incarnation))
+	if err != nil {
+		return false, err
+	}
+	defer peer.Close()
+	l.status.connect(index, target.String())
+	l.log.Info().Stringer("url", target).Bool("sends", h.sends).Bool("receives", h.receives).Msg("a link is up")
+	return true, l.serve(ctx, h, peer, l.hello(target))
+}
+
+// introduce finds out what the store knows of the link.
+func (l *link) introduce(target dial.Target) (door.Welcome, error) {
+	p, err := attach(l.engine, l.hello(target))
+	if err != nil {
+		return door.Welcome{}, err
+	}
+	if p.close(func(*door.Event) {}); p.ExpectsReplies {
+		l.wantsReplies.open()
+	}
+	return p.Welcome, nil
+}
+
+func (l *link) options(h half, target dial.Target, incarnation uint32) wire.Options {
+	c := &l.config
+	password, _ := target.User.Password()
+	return wire.Options{
+		Target: target, TLS: l.tls.Load(), Naming: l.rules.naming, IsMQTT5: c.Version == "5", Sends: h.sends, Receives: h.receives,
+		Login: cmp.Or(c.Login, target.User.Username()), Password: cmp.Or(c.Password, password), Host: c.Host,
+		// Two gateways whose links have one name must not take each other's session.
+		ClientID:  cmp.Or(c.ClientID, fmt.Sprintf("pontoon-%s-%08x", c.Name, incarnation)),
+		Heartbeat: c.Heartbeat, Window: c.Window, MaxMessageBytes: int(c.MaxInboundSize),
+		MaxHeaders: l.limits.MaxHeaders, MaxHeaderBytes: int(l.limits.MaxHeaderBytes),
+	}
+}
+
+// serve runs both directions of a connection, and winds the other down when one ends.
+func (l *link) serve(ctx context.Context, h half, peer wire.Peer, hello door.Hello) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var r *receiver
+	if h.receives { // first, so that its subscriptions precede any request
+		var err error
+		if r, err = newReceiver(l, peer, hello); err != nil {
+			return err
+		}
+	}
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		if h.sends {
+			cancel(l.send(ctx, peer, hello))
+		}
+	}()
+	if r != nil {
+		cancel(r.run(ctx))
+	}
+	for {
+		select {
+		case <-peer.Arrivals(): // they come again, and the sender's last answers are behind them
+		case <-sent:
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,242 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pontoon/internal/door"
+	"pontoon/internal/link/wire"
+)
+
+const (
+	// maxSendingBytes bounds the messages that a sender has taken from the engine, beyond one batch.
+	maxSendingBytes = 8 << 20
+	// windDownTime is how long a sender that is stopping waits for answers, each of which spares a repeat.
+	windDownTime = 2 * time.Second
+	// repliesPatience is how long a request waits for the subscription to its answer.
+	repliesPatience = 10 * time.Second
+	// maxBusyPause is the longest that a peer which is full is left alone.
+	maxBusyPause = time.Second
+)
+
+// departure is a delivery from the link's backlog, on its way to the peer.
+type departure struct {
+	wire.Outbound
+	number uint64 // gives the order
+	// isExactlyOnce says that the engine awaits both answers of QoS 2, whatever the peer can give.
+	isExactlyOnce bool
+	needsReplies  bool
+	bytes         int
+	sentAt        time.Time
+}
+
+// sender is the outbound side of one connection.
+type sender struct {
+	*link
+	*port
+	peer  wire.Peer
+	terms wire.Terms
+	outbound
+
+	waiting []*departure // in order
+	flying  map[uint16]*departure
+	bytes   int
+	last    uint64
+
+	// pauseEnds keeps anything from being sent until it fires. It is nil when there is none.
+	pauseEnds <-chan time.Time
+	busyPause time.Duration
+	// asked is when it began to wait for the subscription to answers.
+	asked    time.Time
+	stopping bool
+}
+
+// send runs the outbound side until ctx or the connection ends. What has no answer by then stays in
+// the backlog, and goes first next time.
+func (l *link) send(ctx context.Context, peer wire.Peer, hello door.Hello) error {
+	s := &sender{link: l, peer: peer, terms: peer.Terms(), flying: map[uint16]*departure{}}
+	hello.Session = &door.Session{Window: s.terms.Window}
+	var err error
+	if s.port, err = attach(l.engine, hello); err != nil {
+		return err
+	}
+	defer s.close(func(*door.Event) {})
+	s.outbound = outbound{&l.rules, l.replies(s.LinkSecret), s.Incarnation}
+	return s.run(ctx)
+}
+
+func (s *sender) run(ctx context.Context) error {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	stop, hasReplies := ctx.Done(), s.hasReplies.done
+	var windDown <-chan time.Time
+	for s.end == nil && (!s.stopping || len(s.flying) > 0) {
+		var ready <-chan struct{}
+		if s.bytes < maxSendingBytes {
+			ready = s.ready()
+		}
+		select {
+		case <-ready:
+			s.take(s.handle)
+		case answers := <-s.peer.Answers():
+			for _, answer := range answers {
+				s.answer(answer)
+			}
+		case <-s.pause:
+			s.pause = nil
+		case <-s.pauseEnds:
+			s.pauseEnds = nil
+		case <-hasReplies:
+			hasReplies = nil
+		case <-ticker.C:
+			if err := s.checkPatience(); err != nil {
+				return err
+			}
+		case <-s.peer.Done():
+			return s.peer.Err()
+		case <-stop:
+			stop, s.stopping, windDown = nil, true, time.After(windDownTime)
+		case <-windDown:
+			return nil
+		}
+		s.launch()
+		s.peer.Flush()
+		s.submit()
+	}
+	return s.end
+}
+
+func (s *sender) handle(event *door.Event) {
+	id := uint16(event.PacketID)
+	switch {
+	case event.Kind == door.KindDelivery:
+		s.accept(event)
+	case event.Op != door.OpReceived:
+	case s.terms.HasQoS2:
+		s.peer.Release(id)
+	default: // the exchange began with a peer that had QoS 2
+		s.settle(door.OpComplete, id, nil)
+	}
+}
+
+func (s *sender) accept(event *door.Event) {
+	s.last++
+	d := &departure{number: s.last, isExactlyOnce: event.QoS == 2, bytes: event.Message.Size()}
+	d.ID, d.IsQoS2, d.IsRepeat, d.Retain = uint16(event.PacketID), d.isExactlyOnce && s.terms.HasQoS2, event.Attempt > 1, event.Retain
+	var ruleID uint32
+	if event.SubscriptionIDs != nil {
+		ruleID = (*event.SubscriptionIDs)[0]
+	}
+	if op, err := s.prepare(d, event.Message, ruleID); err != nil {
+		s.giveUp(op, d.ID, err)
+	} else {
+		s.waiting, s.bytes = append(s.waiting, d), s.bytes+d.bytes
+	}
+}
+
+// launch sends what may go now.
+func (s *sender) launch() {
+	now := time.Now()
+	for !s.stopping && s.pauseEnds == nil && len(s.waiting) > 0 && len(s.flying) < s.allowance {
+		d := s.waiting[0]
+		if d.needsReplies && !s.awaitReplies(now) {
+			return
+		}
+		s.waiting[0], s.waiting = nil, s.waiting[1:]
+		if err := s.peer.Publish(&d.Outbound); err != nil {
+			s.bytes -= d.bytes
+			s.giveUp(door.OpUnfit, d.ID, err)
+		} else {
+			d.sentAt, s.flying[d.ID] = now, d
+		}
+	}
+}
+
+// awaitReplies reports whether a request may go, which is once the peer would keep its answer.
+func (s *sender) awaitReplies(now time.Time) bool {
+	if !s.ExpectsReplies {
+		s.ExpectsReplies = true
+		s.add(door.Request{Op: door.OpExpectReplies})
+	}
+	if s.wantsReplies.open(); s.hasReplies.isOpen() {
+		return true
+	} else if s.asked.IsZero() {
+		s.asked = now
+	} else if now.Sub(s.asked) > repliesPatience {
+		s.log.Warn().Msg("the peer has not confirmed the link's subscription to answers; requests go without it, and their answers may be lost")
+		s.hasReplies.open()
+	}
+	return s.hasReplies.isOpen()
+}
+
+func (s *sender) answer(a wire.Answer) {
+	if a.Verdict == wire.Completed {
+		s.settle(door.OpComplete, a.ID, nil)
+		return
+	} else if a.ID == 0 {
+		for id := range s.flying {
+			if len(s.flying) == 1 { // then it can only be about that one
+				a.ID = id
+			}
+		}
+		s.allowance = 1
+	}
+	// An answer to a message that this connection has not sent is ignored, and comes again when it has.
+	d := s.flying[a.ID]
+	if d == nil || a.Verdict == wire.Accepted && d.IsQoS2 || a.Verdict == wire.Received && !d.IsQoS2 {
+		return
+	}
+	if delete(s.flying, d.ID); a.Verdict == wire.Busy {
+		s.holdBack(d, a.Reason)
+		return
+	}
+	switch s.bytes -= d.bytes; {
+	case a.Verdict == wire.Refused:
+		s.giveUp(door.OpNack, d.ID, fmt.Errorf("the peer refused a message for %.200q: %s", d.Message.Topic, a.Reason))
+		return
+	case a.Verdict == wire.Received:
+		s.add(door.Request{Op: door.OpReceived, Tag: door.Tag(d.ID), PacketID: door.PacketID(d.ID), Reply: true})
+	case d.isExactlyOnce:
+		s.settle(door.OpReceived, d.ID, nil)
+		s.settle(door.OpComplete, d.ID, nil)
+	default:
+		s.settle(door.OpAck, d.ID, nil)
+	}
+	s.status.sent.Add(1)
+	s.allowance, s.busyPause = min(s.allowance+1, s.config.Window), 0
+}
+
+// holdBack has a message that the peer had no room for go again, in its place and alone, after a pause.
+func (s *sender) holdBack(d *departure, reason string) {
+	at, _ := slices.BinarySearchFunc(s.waiting, d.number, func(other *departure, number uint64) int { return cmp.Compare(other.number, number) })
+	d.IsRepeat, s.waiting, s.allowance = false, slices.Insert(s.waiting, at, d), 1
+	if s.pauseEnds == nil {
+		s.busyPause = min(max(2*s.busyPause, minBackoff), maxBusyPause)
+		s.pauseEnds = time.After(s.busyPause)
+		s.report(errors.New("the peer has no room: " + reason))
+	}
+}
+
+func (s *sender) checkPatience() error {
+	for _, d := range s.flying {
+		if limit := s.terms.Patience; limit > 0 && time.Since(d.sentAt) > limit {
+			s.allowance = 1
+			return fmt.Errorf("the peer has not answered a message for %.200q in %v, which is how it says that it has no room", d.Message.Topic, limit)
+		}
+	}
+	return nil
+}
+
+func (s *sender) giveUp(op door.Op, id uint16, why error) {
+	s.status.refused.Add(1)
+	s.report(why)
+	s.settle(op, id, &door.LinkNote{Refusal: why})
+}
+
+func (s *sender) settle(op door.Op, id uint16, note *door.LinkNote) {
+	s.add(door.Request{Op: op, Tag: door.Tag(id), Link: note})
+}

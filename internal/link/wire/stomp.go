@@ -1,0 +1,176 @@
+package wire
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"pontoon/convert"
+	"pontoon/internal/link/mapping"
+	"pontoon/internal/stomp/frame"
+)
+
+const (
+	// Receipts are a publish's id, or else one of these.
+	subscriptionReceipt = "s" // and the subscription's id
+	farewellReceipt     = "bye"
+	// rabbitPatience is for a full queue of RabbitMQ, which answers with silence.
+	rabbitPatience = 5 * time.Second
+)
+
+// busyWords are in what ActiveMQ, Artemis, RabbitMQ and Pontoon say when they have no room, or are
+// stopping. To take a refusal for one of those only has the message wait.
+var busyWords = []string{
+	"full", "resourceallocation", "usage manager", "no room", "quota", "resource", "memory", "store", "disk", "paused", "blocked", "too many",
+	"stopping", "stopped", "shutting down", "shutdown", "unavailable", "try again", "connection_forced", "timed out", "amq229102", "amq229119",
+}
+
+type stompPeer struct {
+	*line
+	options Options
+	// The login sets these.
+	version frame.Version
+	peer    convert.Peer
+
+	parser  frame.Parser   // the reader's
+	headers []frame.Header // for Publish
+}
+
+func newSTOMP(l *line, options Options) *stompPeer {
+	parser := frame.Parser{MaxHeaders: options.MaxHeaders, MaxHeaderBytes: options.MaxHeaderBytes, MaxBodyBytes: options.MaxMessageBytes}
+	return &stompPeer{line: l, options: options, parser: parser}
+}
+
+func (s *stompPeer) is(naming mapping.Naming) bool { return s.options.Naming == naming }
+
+// newFrame takes names and values in turn, and leaves out those with no value.
+func newFrame(command string, headers ...string) *frame.Frame {
+	f := &frame.Frame{Command: command}
+	addHeaders(f, headers...)
+	return f
+}
+
+func addHeaders(f *frame.Frame, headers ...string) {
+	for i := 0; i < len(headers); i += 2 {
+		if headers[i+1] != "" {
+			f.Headers = append(f.Headers, frame.Header{Name: headers[i], Value: headers[i+1]})
+		}
+	}
+}
+
+func (s *stompPeer) send(f *frame.Frame) {
+	s.add(func(b []byte) []byte { return s.version.Append(b, f) })
+}
+
+func (s *stompPeer) hello() []byte {
+	o := &s.options
+	host, _, _ := net.SplitHostPort(o.Target.Address)
+	if s.is(mapping.RabbitMQ) || o.Target.VirtualHost != "/" {
+		host = o.Target.VirtualHost
+	}
+	f := newFrame("CONNECT", "accept-version", "1.1,1.2", "host", cmp.Or(o.Host, host), "login", o.Login, "passcode", o.Password,
+		"heart-beat", fmt.Sprintf("%[1]d,%[1]d", o.Heartbeat.Milliseconds()))
+	if o.Receives { // ActiveMQ allows a client id on one connection only
+		addHeaders(f, "client-id", o.ClientID)
+	}
+	return frame.V12.Append(nil, f)
+}
+
+func (s *stompPeer) ping() []byte { return []byte{'\n'} }
+
+func (s *stompPeer) farewell() []byte {
+	return s.version.Append(nil, newFrame("DISCONNECT", "receipt", farewellReceipt))
+}
+
+func (s *stompPeer) parse(data []byte) (int, error) {
+	f, size, err := s.parser.Parse(data)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("cannot read what the peer sent, where max_inbound_size bounds a body: %w", err)
+	case f == nil:
+	case f.Command == "ERROR":
+		err = s.refusal(f)
+	case s.welcome == nil:
+		err = s.connected(f)
+	case f.Command == "MESSAGE":
+		s.newcomers = append(s.newcomers, s.arrival(f))
+	case f.Command == "RECEIPT":
+		err = s.receipt(f.Get("receipt-id"))
+	}
+	return size, err
+}
+
+func (s *stompPeer) connected(f *frame.Frame) error {
+	if s.version = frame.Version(f.Get("version")); f.Command != "CONNECTED" || s.version != frame.V11 && s.version != frame.V12 {
+		return errors.New("the peer speaks neither STOMP 1.1 nor 1.2")
+	}
+	s.parser.Version, s.peer = s.version, convert.Peer{Dialect: convert.Standard, Version: string(s.version)}
+	w := &welcome{Terms: Terms{Window: s.options.Window, IsNewSession: true}}
+	if s.is(mapping.RabbitMQ) {
+		w.Patience = rabbitPatience
+	}
+	var sendsMs, wantsMs uint32
+	_, _ = fmt.Sscanf(f.Get("heart-beat"), "%d,%d", &sendsMs, &wantsMs) // without the header there are none
+	if wantsMs > 0 {
+		w.pingEvery = max(s.options.Heartbeat, time.Duration(wantsMs)*time.Millisecond) / 2
+	}
+	if sendsMs > 0 {
+		w.silenceLimit = 2*max(s.options.Heartbeat, time.Duration(sendsMs)*time.Millisecond) + time.Second
+	}
+	s.welcome = w
+	return nil
+}
+
+func (s *stompPeer) receipt(text string) error {
+	if text == farewellReceipt {
+		return errClosed
+	} else if id, found := subscriptionOf(text); found {
+		s.newcomers = append(s.newcomers, Arrival{Kind: Subscribed, Subscription: id})
+	} else if id, _ := strconv.ParseUint(text, 10, 16); id != 0 && s.options.Sends {
+		s.newAnswers = append(s.newAnswers, Answer{ID: uint16(id)})
+	}
+	return nil
+}
+
+func subscriptionOf(receipt string) (uint32, bool) {
+	number, found := strings.CutPrefix(receipt, subscriptionReceipt)
+	id, err := strconv.ParseUint(number, 10, 32)
+	return uint32(id), found && err == nil
+}
+
+// refusal ends the connection unless it names a publish. STOMP has the peer hang up then too, but
+// ActiveMQ goes on, and its later receipts spare repeats.
+func (s *stompPeer) refusal(f *frame.Frame) error {
+	detail, _, _ := strings.Cut(string(f.Body), "\n") // the rest may be a stack trace
+	reason := strings.TrimSpace(f.Get("message"))
+	if strings.Contains(detail, reason) {
+		reason = detail
+	} else if detail != "" {
+		reason += ": " + detail
+	}
+	if password := s.options.Password; password != "" {
+		reason = strings.ReplaceAll(reason, password, "…")
+	}
+	answer := Answer{Verdict: Refused, Reason: shorten(reason)}
+	for _, word := range busyWords {
+		if strings.Contains(strings.ToLower(reason), word) {
+			answer.Verdict = Busy
+		}
+	}
+	if id, err := strconv.ParseUint(f.Get("receipt-id"), 10, 16); err == nil {
+		answer.ID = uint16(id)
+	}
+	if s.welcome != nil && s.options.Sends {
+		if s.newAnswers = append(s.newAnswers, answer); answer.ID != 0 {
+			return nil
+		}
+	}
+	return fmt.Errorf("the peer said: %s", answer.Reason)
+}
+
+// Release is never needed, as Terms has no QoS 2.
+func (s *stompPeer) Release(uint16) {}

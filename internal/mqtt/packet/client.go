@@ -1,0 +1,99 @@
+package packet
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"pontoon/internal/door"
+)
+
+// The packets of a client that never vary.
+var (
+	Pingreq = []byte{byte(TypePingreq) << 4, 0}
+	Goodbye = []byte{byte(TypeDisconnect) << 4, 0}
+)
+
+var connackProperties = setOf(SessionExpiry, ReceiveMaximum, MaximumQoS, RetainAvailable, MaximumPacketSize, AssignedClientID, TopicAliasMaximum,
+	ReasonString, WildcardsAvailable, SubscriptionIDsAvailable, SharedAvailable, ServerKeepAlive, ResponseInformation, ServerReference, AuthMethod, AuthData)
+
+var codeNames = map[Code]string{
+	UnspecifiedError: "unspecified error", MalformedPacket: "malformed packet", ProtocolError: "protocol error",
+	ImplementationSpecific: "implementation specific error", UnsupportedVersion: "unsupported protocol version",
+	ClientIDNotValid: "client identifier not valid", BadLogin: "bad user name or password", NotAuthorized: "not authorized",
+	ServerUnavailable: "server unavailable", ServerBusy: "server busy", ServerShuttingDown: "server shutting down",
+	KeepAliveTimeout: "keep alive timeout", SessionTakenOver: "session taken over", TopicFilterInvalid: "topic filter invalid",
+	TopicNameInvalid: "topic name invalid", PacketIDInUse: "packet identifier in use", ReceiveMaximumExceeded: "receive maximum exceeded",
+	PacketTooLarge: "packet too large", QuotaExceeded: "quota exceeded", AdministrativeAction: "administrative action",
+}
+
+func (c Code) String() string {
+	if name, known := codeNames[c]; known {
+		return fmt.Sprintf("%s (%#x)", name, uint8(c))
+	}
+	return fmt.Sprintf("reason code %#x", uint8(c))
+}
+
+func (e Encoder) appendBlock(dst []byte, properties Block) []byte {
+	if e.Version != V5 {
+		return dst
+	}
+	return append(binary.AppendUvarint(dst, uint64(len(properties))), properties...)
+}
+
+// Connect encodes a CONNECT that resumes a session. Before MQTT 5 a password needs a user name, even an empty one.
+func (e Encoder) Connect(dst []byte, clientID, user, password string, keepAliveSeconds uint16, properties Block) []byte {
+	var flags byte
+	payload := appendString(nil, clientID)
+	if user != "" || password != "" && e.Version != V5 {
+		flags, payload = flags|0x80, appendString(payload, user)
+	}
+	if password != "" {
+		flags, payload = flags|0x40, appendString(payload, password)
+	}
+	head := binary.BigEndian.AppendUint16(append(appendString(nil, "MQTT"), byte(e.Version), flags), keepAliveSeconds)
+	head = e.appendBlock(head, properties)
+	return append(append(appendHeader(dst, TypeConnect, 0, len(head)+len(payload)), head...), payload...)
+}
+
+// Subscribe encodes a SUBSCRIBE with one filter.
+func (e Encoder) Subscribe(dst []byte, id uint16, s door.Subscription) []byte {
+	options := s.QoS | byte(s.RetainHandling)<<4
+	if s.NoLocal {
+		options |= 0x04
+	}
+	if s.RetainAsPublished {
+		options |= 0x08
+	}
+	body := append(appendString(e.appendBlock(binary.BigEndian.AppendUint16(nil, id), nil), s.Filter), options)
+	return append(appendHeader(dst, TypeSubscribe, TypeSubscribe.flags(), len(body)), body...)
+}
+
+// Connack decodes a CONNACK. An older version's return code becomes the reason code that means the same.
+func (d *Decoder) Connack(raw Raw) (sessionPresent bool, code Code, p Properties, err error) {
+	r := d.open(raw)
+	sessionPresent, code = r.byte()&1 != 0, Code(r.byte())
+	if older := [...]Code{1: UnsupportedVersion, ClientIDNotValid, ServerUnavailable, BadLogin, NotAuthorized}; int(code) < len(older) {
+		code = older[code]
+	} else if !code.Failed() {
+		code = UnspecifiedError
+	}
+	if r.more() { // a server that lacks MQTT 5 answers in the older form
+		r.properties(&p, connackProperties)
+	}
+	return sessionPresent, code, p, r.close()
+}
+
+// Suback decodes the SUBACK for one filter.
+func (d *Decoder) Suback(raw Raw) (id uint16, code Code, reason string, err error) {
+	r := d.open(raw)
+	var p Properties
+	id = r.packetID()
+	r.properties(&p, ackProperties)
+	code = Code(r.byte())
+	return id, code, p.Reason, r.close()
+}
+
+// isFromClient reports whether only a client sends packets of the type.
+func (t Type) isFromClient() bool {
+	return t == TypeConnect || t == TypeSubscribe || t == TypeUnsubscribe || t == TypePingreq
+}
