@@ -8,7 +8,6 @@ import (
 	"pontoon/configs/internal/schema"
 	"pontoon/internal/dial"
 	"pontoon/internal/link/mapping"
-	"pontoon/internal/selector"
 )
 
 // A link's name is part of topics, and of names on its peer.
@@ -30,7 +29,7 @@ func (c *Config) checkLinks(report *schema.Report) {
 		}
 		if names[l.Name] = key; l.checkURLs(key, report) && !report.Failed(key+".dialect", key+".version") {
 			l.checkKeys(key, report)
-			l.checkRules(key, report)
+			c.checkLinkRules(l, key, report)
 		}
 	}
 }
@@ -90,15 +89,13 @@ type linkRule struct {
 	key string
 }
 
-func (l *Link) checkRules(key string, report *schema.Report) {
+func (c *Config) checkLinkRules(l *Link, key string, report *schema.Report) {
 	naming := l.Naming()
 	out := compileLinkRules(key+".out", l.Out, mapping.Local, naming, report)
 	in := compileLinkRules(key+".in", l.In, naming, mapping.Local, report)
 	queues := map[string]string{}
 	for _, r := range out {
-		if _, err := selector.Parse(r.Selector, selector.Limits{}); err != nil {
-			blame(report, r.key+".selector", "%v", err)
-		}
+		c.checkSelector(r.Selector, r.key+".selector", report)
 		if r.Transformation != "none" && naming == mapping.MQTT {
 			blame(report, r.key+".transformation", "is only for a link over STOMP")
 		}

@@ -211,7 +211,7 @@ func TestUnknownKeysAreExplained(t *testing.T) {
 		"listeners: [{protocok: mqtt}]":      "listeners[0].protocok: unknown key; did you mean protocol?",
 		"topics: [{topic: a, settings: {}}]": "topics[0].settings: unknown key…",
 		"topics: [{topic: a, pauzed: no}]":   "topics[0].pauzed: unknown key; the nearest is paused, which this version does not support",
-		"links: []":                          "links: this version does not support this key",
+		"quotas: []":                         "quotas: this version does not support this key",
 		"templates: [{name: a, sort: []}]":   "templates[0].sort: this version does not support this key",
 
 		"queues: [{name: a, unit_of_work: x}]":      "queues[0].unit_of_work: this version does not support this key",

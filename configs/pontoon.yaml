@@ -191,3 +191,30 @@ subscriptions: []               # durable from the start. For example:
 #       max_messages: 5000      # and the other attributes of a backlog
 #     - {match: {group: apps}, queue: "orders*", allow: [send, receive, browse]}
 #     - {match: {group: apps}, subscription: workers, allow: [control, receive]}
+
+links: []                       # to other brokers. For example:
+# links:
+#   - name: erp
+#     url: stomp+ssl://127.0.0.1:61614    # or stomp, mqtt, mqtts; a list fails over
+#     dialect: activemq         # standard | activemq | artemis | rabbitmq
+#     host: broker              # STOMP's virtual host
+#     login: pontoon
+#     password: change-me       # or "${env:NAME}", "${file:PATH}"
+#     client_id: plant-7
+#     tls: {ca: ca.crt, cert: link.crt, key: link.key, server_name: broker}
+#     heartbeat: 10s
+#     window: 1000
+#     max_inbound_size: 16MiB
+#     max_messages: 100000      # and the other attributes of its outbox
+#     out:
+#       - from: plant/+/orders
+#         to: "/queue/orders.{1}"
+#         selector: body.total > 0
+#         envelope: none        # none | json
+#         transformation: none  # none | jms-map-json
+#     in:
+#       - {from: /topic/commands.>, to: "commands/{1}"}
+#   - name: cloud
+#     url: mqtt://127.0.0.1:1884
+#     version: 5                # 5 | 3.1.1
+#     out: [{from: "plant/#"}]
