@@ -63,7 +63,7 @@ type Listener struct {
 	OnPermanentRefusal string `koanf:"on_permanent_refusal" protocol:"mqtt" default:"close" enum:"close,dead_letter"`
 
 	Transport string `koanf:"transport" protocol:"stomp" default:"auto" enum:"auto,direct,guaranteed"`
-	Dialect   string `koanf:"dialect" protocol:"stomp" default:"standard" enum:"standard,activemq,rabbitmq"`
+	Dialect   string `koanf:"dialect" protocol:"stomp" default:"standard" enum:"standard,activemq,rabbitmq,stompjms"`
 	// ServerName is empty for Pontoon and its version.
 	ServerName     string        `koanf:"server_name" protocol:"stomp" check:"text"`
 	HeartbeatGrace time.Duration `koanf:"heartbeat_grace" protocol:"stomp" default:"1s"`

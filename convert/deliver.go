@@ -36,8 +36,8 @@ func (p *Peer) ToSTOMP(buffer []message.Property, m *message.Message, wantsMaps 
 			view.Body, properties.Transformation = body, jmsmap.LabelJSON
 		}
 	}
-	// ActiveMQ's clients take any frame with content-length for bytes.
-	view.HasLength = p.Dialect != ActiveMQ || !text || bytes.IndexByte(view.Body, 0) >= 0
+	traits := p.Dialect.traits()
+	view.HasLength = !traits.LengthMeansBytes || !text || bytes.IndexByte(view.Body, 0) >= 0
 
 	add := func(name, value string) {
 		view.Headers = append(view.Headers, message.Property{Name: name, Value: value})
@@ -51,7 +51,12 @@ func (p *Peer) ToSTOMP(buffer []message.Property, m *message.Message, wantsMaps 
 	if properties.HasContentType {
 		add(headerContentType, properties.ContentType)
 	}
-	if properties.Transformation != "" {
+	if traits.Labels {
+		label, foreign := labelFor(properties.Transformation, text)
+		if add(headerTransformation, label); foreign != "" {
+			add(userPrefix+headerTransformation, foreign)
+		}
+	} else if properties.Transformation != "" {
 		add(headerTransformation, properties.Transformation)
 	}
 	if properties.ReplyTo != "" {
@@ -69,6 +74,9 @@ func (p *Peer) ToSTOMP(buffer []message.Property, m *message.Message, wantsMaps 
 		add(property.Name, p.Dialect.addedHeader(property))
 	}
 	for _, property := range properties.User {
+		if traits.NumericPriority && isBadPriority(property) {
+			property.Name = userPrefix + property.Name
+		}
 		add(UserHeader(property.Name), property.Value)
 	}
 	return view

@@ -6,18 +6,22 @@ import (
 	"fmt"
 	"strings"
 
+	"pontoon/internal/stomp/dialect"
 	"pontoon/internal/topic"
 )
 
-// Dialect is a STOMP listener's way of writing names.
+// Dialect is a STOMP listener's way of writing names and bodies.
 type Dialect string
 
-// The dialects. In the two that imitate another broker, "." and "/" swap places.
+// The dialects. In all but the standard one, "." and "/" swap places.
 const (
 	Standard Dialect = "standard"
 	ActiveMQ Dialect = "activemq"
 	RabbitMQ Dialect = "rabbitmq"
+	StompJMS Dialect = "stompjms"
 )
+
+func (d Dialect) traits() *dialect.Traits { return dialect.Of(string(d)) }
 
 const (
 	topicPrefix = "/topic/"
@@ -37,7 +41,7 @@ var (
 // destination has one only for its owner: see Peer.Name.
 func (d Dialect) Name(destination string) (string, error) {
 	prefixes := commonPrefixes
-	if d == RabbitMQ {
+	if d.traits().Exchanges {
 		prefixes = rabbitPrefixes
 	}
 	for _, p := range prefixes {
@@ -63,7 +67,7 @@ func errNoName(destination string) error {
 // Filter returns the neutral filter of a destination that may hold the dialect's wildcards.
 func (d Dialect) Filter(destination string) (string, error) {
 	name, err := d.Name(destination)
-	if err != nil || d == Standard || topic.IsTemporary(name) {
+	if err != nil || !d.traits().Dots || topic.IsTemporary(name) {
 		return name, err
 	}
 	// Swapped like any other name, $share/GROUP/ would start a plain topic that never gets a message.
@@ -75,7 +79,7 @@ func (d Dialect) Filter(destination string) (string, error) {
 	for i, level := range levels {
 		if level == "*" {
 			levels[i] = "+"
-		} else if level == ">" && d == ActiveMQ {
+		} else if level != "" && level == d.traits().Rest {
 			levels[i] = "#"
 		}
 	}
@@ -91,7 +95,7 @@ func (d Dialect) Destination(name string) string {
 }
 
 func (d Dialect) swap(name string) string {
-	if d == Standard {
+	if !d.traits().Dots {
 		return name
 	}
 	swapped := []byte(name)

@@ -9,7 +9,7 @@ import (
 	_ "pontoon/internal/seeded"
 )
 
-var dialects = []Dialect{Standard, ActiveMQ, RabbitMQ}
+var dialects = []Dialect{Standard, ActiveMQ, RabbitMQ, StompJMS}
 
 func TestDestinationsMapToNamesAndFilters(t *testing.T) {
 	t.Parallel()

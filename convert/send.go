@@ -71,6 +71,15 @@ func (p *Peer) FromSTOMP(headers []message.Property, body []byte, nowMs int64) (
 			return nil, false, err
 		}
 	}
+	if s.message.Properties != nil {
+		traits := p.Dialect.traits()
+		if traits.Labels {
+			readLabel(s.message)
+		}
+		if traits.OwnMessageIDs {
+			correlateByID(s.message)
+		}
+	}
 	return s.message, s.persistent, s.checkTransformation()
 }
 

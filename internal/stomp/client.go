@@ -16,6 +16,7 @@ import (
 	"pontoon/convert"
 	"pontoon/internal/door"
 	"pontoon/internal/socket"
+	"pontoon/internal/stomp/dialect"
 	"pontoon/internal/stomp/frame"
 	"pontoon/internal/topic"
 	"pontoon/qos"
@@ -34,9 +35,12 @@ type client struct {
 	conn       *socket.Conn
 	hasStore   bool
 	serverName string
+	siblings   *siblings
+	claimant   *claimant // guarded by the mutex of siblings
 
 	// CONNECT sets these, before the writer starts.
 	version     frame.Version
+	traits      *dialect.Traits
 	incarnation uint32
 	peer        convert.Peer
 	connected   []byte
@@ -45,6 +49,7 @@ type client struct {
 	// The reader's own.
 	parser        frame.Parser
 	id, login     string
+	verified      bool // the login is a user's
 	transport     qos.Transport
 	subscriptions map[string]*subscription // by their id
 	temporaries   temporaries
@@ -63,12 +68,14 @@ type client struct {
 
 // Protocol returns the maker of STOMP connections. serverName is used where a listener has none.
 func Protocol(hasStore bool, serverName string) func(*socket.Conn) socket.Protocol {
+	all := &siblings{owners: map[claim]*claimant{}}
 	return func(conn *socket.Conn) socket.Protocol {
 		limits := conn.Limits()
 		return &client{
 			conn:       conn,
 			hasStore:   hasStore,
-			serverName: cmp.Or(conn.Listener().ServerName, serverName),
+			serverName: serverName,
+			siblings:   all,
 			parser: frame.Parser{
 				MaxHeaders:     limits.MaxHeaders,
 				MaxHeaderBytes: int(limits.MaxConnectSize),
@@ -105,6 +112,9 @@ func (c *client) flag(f *frame.Frame, otherwise bool, names ...string) (bool, er
 
 func (c *client) connect(f *frame.Frame) error {
 	listener := c.conn.Listener()
+	if c.traits = dialect.Of(listener.Dialect); c.traits.EscapedConnect {
+		unescapeConnect(f)
+	}
 	version, err := negotiate(c.header(f, "accept-version"))
 	if err != nil {
 		return err
@@ -129,7 +139,7 @@ func (c *client) connect(f *frame.Frame) error {
 	if err != nil {
 		return err
 	}
-	c.login = cmp.Or(user, claimed)
+	c.login, c.verified = cmp.Or(user, claimed), user != ""
 	if err := c.conn.KeepName(c.login); err != nil {
 		return err
 	}
@@ -142,7 +152,7 @@ func (c *client) connect(f *frame.Frame) error {
 	c.parser.MaxHeaderBytes, c.parser.MaxBodyBytes = int(c.conn.Limits().MaxHeaderBytes), int(listener.MaxMessageSize)
 	c.connected = version.Append(nil, &frame.Frame{Command: "CONNECTED", Headers: []frame.Header{
 		{Name: "version", Value: string(version)},
-		{Name: "server", Value: c.serverName},
+		{Name: "server", Value: cmp.Or(listener.ServerName, c.traits.ServerPrefix+c.serverName)},
 		{Name: "session", Value: c.peer.Token},
 		{Name: "heart-beat", Value: fmt.Sprintf("%d,%d", c.beatEvery.Milliseconds(), expectEvery.Milliseconds())},
 	}})

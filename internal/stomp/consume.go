@@ -68,6 +68,12 @@ func (c *client) durableName(f *frame.Frame, filter string) (*door.DurableName, 
 		return nil, nil // RabbitMQ's clients describe the queue itself with these headers
 	}
 	name := c.header(f, "durable-subscription-name", "durable-subscriber-name", "activemq.subscriptionName")
+	if c.traits.DurableByID {
+		var err error
+		if name, err = c.nameFromID(f, name); err != nil {
+			return nil, err
+		}
+	}
 	if name != "" && c.id != "" {
 		return &door.DurableName{ClientID: c.id, Name: strings.Clone(name)}, nil
 	}
@@ -87,6 +93,19 @@ func (c *client) durableName(f *frame.Frame, filter string) (*door.DurableName, 
 		return nil, errors.New("a named durable subscription needs the header client-id on CONNECT")
 	}
 	return nil, nil
+}
+
+// nameFromID gives a durable subscription the name that the application chose. The client puts its id
+// in front in one of its ways to subscribe, but not in the other, nor to unsubscribe.
+func (c *client) nameFromID(f *frame.Frame, name string) (string, error) {
+	persistent, err := c.flag(f, false, "persistent")
+	if persistent && name == "" {
+		name = c.header(f, "id")
+	}
+	if rest, found := strings.CutPrefix(name, c.id+":"); found && rest != "" && c.id != "" {
+		name = rest
+	}
+	return name, err
 }
 
 // parseWindow gives zero and -1 the meaning that they have for the broker whose header it is.

@@ -86,6 +86,9 @@ func (c *client) send(f *frame.Frame, request *door.Request) error {
 	if err != nil {
 		return err
 	}
+	if c.traits.SeveralSockets {
+		c.findSiblings(m)
+	}
 	name := c.lastTopic // messages to one topic share its name, and none keeps its frame alive
 	if m.Topic != name {
 		if name = strings.Clone(m.Topic); len(name) <= socket.RememberedNameBytes {
@@ -98,7 +101,7 @@ func (c *client) send(f *frame.Frame, request *door.Request) error {
 	}
 	m.Topic, m.Publisher, m.Level = name, c.id, transport.Send(persistent, request.Reply || request.Transaction != 0)
 	request.Op, request.Message = door.OpPublish, m
-	if p := m.Properties; p != nil && c.peer.Owns(p.ReplyTo) {
+	if p := m.Properties; p != nil && !c.traits.SeveralSockets && c.peer.Owns(p.ReplyTo) {
 		return c.awaitReplies(p.ReplyTo, request.Receipt)
 	}
 	return nil
@@ -119,9 +122,10 @@ func (c *client) acknowledge(f *frame.Frame, request *door.Request) error {
 	}
 	// An answer for a subscription that has ended keeps consumer 0, which none has, so that it
 	// cannot settle another subscription's copy.
+	var s *subscription
 	if key := c.header(f, "subscription"); key == "" {
 		request.Consumer = door.AnyConsumer
-	} else if s := c.subscriptions[key]; s != nil {
+	} else if s = c.subscriptions[key]; s != nil {
 		request.Consumer = s.consumer
 	}
 	messageID, suffix, hasSuffix := strings.Cut(text, ackSeparator)
@@ -144,6 +148,13 @@ func (c *client) acknowledge(f *frame.Frame, request *door.Request) error {
 		request.Op = door.OpNack
 	default:
 		request.Op = door.OpReject
+	}
+	if s != nil && s.rollsBack && request.Consumer == s.consumer {
+		if request.Op == door.OpAck && request.Transaction != 0 {
+			c.holdAck(request)
+		} else {
+			c.releaseAcks(s.consumer)
+		}
 	}
 	return err
 }

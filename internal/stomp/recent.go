@@ -6,6 +6,7 @@ import (
 	"pontoon/convert"
 	"pontoon/internal/message"
 	"pontoon/internal/socket"
+	"pontoon/internal/stomp/dialect"
 )
 
 // recent has what a writer encoded for the last message, much of which the next one of a stream shares.
@@ -26,11 +27,11 @@ func (r *recent) appendTimestamp(dst []byte, ms int64) []byte {
 
 // headersOf returns where to keep a message's headers, all but content-length, if they depend only on
 // its topic and on whether it is text, and the last such message had that topic too.
-func (r *recent) headersOf(dialect convert.Dialect, m *message.Message) *[]byte {
+func (r *recent) headersOf(traits *dialect.Traits, m *message.Message) *[]byte {
 	switch {
 	case m.Properties != nil || m.ExpiresMs != 0 || len(m.Topic) > socket.RememberedNameBytes:
 		return nil
-	case dialect == convert.ActiveMQ: // which has content-length for only some bodies
+	case traits.LengthMeansBytes: // only some bodies have content-length
 		return nil
 	case m.Topic != r.topic:
 		r.topic, r.text, r.notText = m.Topic, nil, nil

@@ -22,6 +22,7 @@ type subscription struct {
 	keepsID   bool // its id counts among the connection's names, until the writer forgets it
 	needsAck  bool
 	wantsMaps bool
+	rollsBack bool // its ACKs in a transaction are held until COMMIT
 	// takesReplies marks a SUBSCRIBE that consumes from one of the connection's temporary destinations.
 	takesReplies bool
 }
@@ -57,10 +58,12 @@ func (c *client) subscribe(f *frame.Frame, request *door.Request) error {
 		filter:       wanted.Filter,
 		needsAck:     wanted.Ack != door.AckAuto,
 		wantsMaps:    c.header(f, "transformation") == convert.MapJSON,
+		rollsBack:    c.traits.LocalRollback && wanted.Ack == door.AckCumulative,
 		takesReplies: !wanted.Browse && c.peer.Owns(wanted.Filter),
 	}
 	if s.takesReplies {
 		c.replaceImplicit(s.filter)
+		c.share(s.filter)
 	}
 	if err := c.checkRoomToSubscribe(); err != nil {
 		return err
@@ -122,7 +125,10 @@ func (c *client) unsubscribe(f *frame.Frame, request *door.Request) error {
 	}
 	if s != nil {
 		delete(c.subscriptions, key)
-		c.temporaries.forget(s)
+		if c.temporaries.forget(s); s.takesReplies && c.temporaries.explicit[s.filter] == 0 {
+			c.unshare(s.filter)
+		}
+		c.releaseAcks(s.consumer)
 		request.Consumer = s.consumer
 	}
 	// The reply tells the writer that it can forget the subscription.

@@ -15,6 +15,7 @@ import (
 type transactions struct {
 	byName map[string]door.TransactionID
 	begun  uint64
+	held   heldAcks
 }
 
 // newID does not hand out the id of a transaction that has just ended, which the engine may still be
@@ -60,6 +61,7 @@ func (c *client) conclude(f *frame.Frame, op door.Op, request *door.Request) err
 	name := c.header(f, "transaction")
 	delete(c.transactions.byName, name)
 	c.conn.ForgetName(name)
+	c.concludeAcks(request.Transaction, op == door.OpCommit)
 	request.Op = op
 	return nil
 }

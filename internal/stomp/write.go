@@ -49,6 +49,7 @@ func (c *client) writeReceipt(out *socket.Output, receipt string) {
 
 // Farewell implements socket.Protocol.
 func (c *client) Farewell(out *socket.Output, receipt string, cause error) {
+	c.unshareAll()
 	if cause == nil {
 		c.writeReceipt(out, receipt)
 		return
@@ -126,8 +127,8 @@ func (c *client) deliver(out *socket.Output, event *door.Event) {
 // appendShared appends the headers that are the same for all subscribers like this one, through the
 // empty line, and returns the body.
 func (c *client) appendShared(dst []byte, m *message.Message, wantsMaps bool) (head, body []byte) {
-	// The version's last digit and the dialect's first letter tell them all apart.
-	layout := message.Layout{Protocol: 'S', Variant: uint16(c.version[2])<<8 | uint16(c.peer.Dialect[0])}
+	// The version's last digit and the dialect's number tell them all apart.
+	layout := message.Layout{Protocol: 'S', Variant: uint16(c.version[2])<<8 | uint16(c.traits.Number)}
 	if wantsMaps {
 		layout.Variant |= 1 << 15
 	}
@@ -150,7 +151,7 @@ func (c *client) appendShared(dst []byte, m *message.Message, wantsMaps bool) (h
 func (c *client) appendView(dst []byte, m *message.Message, wantsMaps bool) (head, body []byte) {
 	var kept *[]byte
 	if !wantsMaps {
-		kept = c.recent.headersOf(c.peer.Dialect, m)
+		kept = c.recent.headersOf(c.traits, m)
 	}
 	if kept != nil && *kept != nil {
 		return append(appendLength(dst, m.Body), *kept...), m.Body
@@ -161,7 +162,7 @@ func (c *client) appendView(dst []byte, m *message.Message, wantsMaps bool) (hea
 	}
 	start := len(dst)
 	for _, h := range view.Headers {
-		dst = c.version.AppendHeader(dst, h.Name, h.Value)
+		dst = c.appendHeader(dst, h)
 	}
 	if kept != nil {
 		*kept = bytes.Clone(dst[start:])
