@@ -26,6 +26,8 @@ type envelope struct {
 	Bytes []byte          `json:"body_base64,omitempty"`
 }
 
+func (e *envelope) isEmpty() bool { return e.Headers == nil && e.Body == nil && e.Bytes == nil }
+
 var envelopePeer = convert.Peer{Dialect: convert.Standard, Version: "1.2"}
 
 func isLinkProperty(p message.Property) bool {
@@ -72,7 +74,7 @@ func unwrap(m *message.Message) error {
 	var e envelope
 	decoder := json.NewDecoder(bytes.NewReader(m.Body))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&e); err != nil || !json.Valid(m.Body) || e.Body != nil && e.Bytes != nil {
+	if err := decoder.Decode(&e); err != nil || !json.Valid(m.Body) || e.Body != nil && e.Bytes != nil || e.isEmpty() {
 		return errors.New(`the rule has envelope: json, and the body is not {"headers": {…}, "body": …}`)
 	}
 	headers, replyTo := e.headers()

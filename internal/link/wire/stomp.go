@@ -7,6 +7,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"pontoon/convert"
@@ -18,16 +19,7 @@ const (
 	// Receipts are a publish's id, or else one of these.
 	subscriptionReceipt = "s" // and the subscription's id
 	farewellReceipt     = "bye"
-	// rabbitPatience is for a full queue of RabbitMQ, which answers with silence.
-	rabbitPatience = 5 * time.Second
 )
-
-// busyWords are in what ActiveMQ, Artemis, RabbitMQ and Pontoon say when they have no room, or are
-// stopping. To take a refusal for one of those only has the message wait.
-var busyWords = []string{
-	"full", "resourceallocation", "usage manager", "no room", "quota", "resource", "memory", "store", "disk", "paused", "blocked", "too many",
-	"stopping", "stopped", "shutting down", "shutdown", "unavailable", "try again", "connection_forced", "timed out", "amq229102", "amq229119",
-}
 
 type stompPeer struct {
 	*line
@@ -35,14 +27,23 @@ type stompPeer struct {
 	// The login sets these.
 	version frame.Version
 	peer    convert.Peer
+	// wantsJavaText says that the peer takes the bytes of a text for Java's modified UTF-8.
+	wantsJavaText bool
 
 	parser  frame.Parser   // the reader's
 	headers []frame.Header // for Publish
+	// unanswered counts the publishes that await a receipt.
+	unanswered atomic.Int64
 }
 
 func newSTOMP(l *line, options Options) *stompPeer {
 	parser := frame.Parser{MaxHeaders: options.MaxHeaders, MaxHeaderBytes: options.MaxHeaderBytes, MaxBodyBytes: options.MaxMessageBytes}
-	return &stompPeer{line: l, options: options, parser: parser}
+	parser.Lenient = true // a message that cannot be read would come again for ever, before all others
+	s := &stompPeer{line: l, options: options, parser: parser}
+	if s.is(mapping.RabbitMQ) && options.Sends {
+		l.conn = rabbitConn{l.conn, s}
+	}
+	return s
 }
 
 func (s *stompPeer) is(naming mapping.Naming) bool { return s.options.Naming == naming }
@@ -109,6 +110,7 @@ func (s *stompPeer) connected(f *frame.Frame) error {
 		return errors.New("the peer speaks neither STOMP 1.1 nor 1.2")
 	}
 	s.parser.Version, s.peer = s.version, convert.Peer{Dialect: convert.Standard, Version: string(s.version)}
+	s.wantsJavaText = s.is(mapping.ActiveMQ) && keepsJavaText(f.Get("server"))
 	w := &welcome{Terms: Terms{Window: s.options.Window, IsNewSession: true}}
 	if s.is(mapping.RabbitMQ) {
 		w.Patience = rabbitPatience
@@ -131,6 +133,7 @@ func (s *stompPeer) receipt(text string) error {
 	} else if id, found := subscriptionOf(text); found {
 		s.newcomers = append(s.newcomers, Arrival{Kind: Subscribed, Subscription: id})
 	} else if id, _ := strconv.ParseUint(text, 10, 16); id != 0 && s.options.Sends {
+		s.unanswered.Add(-1)
 		s.newAnswers = append(s.newAnswers, Answer{ID: uint16(id)})
 	}
 	return nil
@@ -140,36 +143,6 @@ func subscriptionOf(receipt string) (uint32, bool) {
 	number, found := strings.CutPrefix(receipt, subscriptionReceipt)
 	id, err := strconv.ParseUint(number, 10, 32)
 	return uint32(id), found && err == nil
-}
-
-// refusal ends the connection unless it names a publish. STOMP has the peer hang up then too, but
-// ActiveMQ goes on, and its later receipts spare repeats.
-func (s *stompPeer) refusal(f *frame.Frame) error {
-	detail, _, _ := strings.Cut(string(f.Body), "\n") // the rest may be a stack trace
-	reason := strings.TrimSpace(f.Get("message"))
-	if strings.Contains(detail, reason) {
-		reason = detail
-	} else if detail != "" {
-		reason += ": " + detail
-	}
-	if password := s.options.Password; password != "" {
-		reason = strings.ReplaceAll(reason, password, "…")
-	}
-	answer := Answer{Verdict: Refused, Reason: shorten(reason)}
-	for _, word := range busyWords {
-		if strings.Contains(strings.ToLower(reason), word) {
-			answer.Verdict = Busy
-		}
-	}
-	if id, err := strconv.ParseUint(f.Get("receipt-id"), 10, 16); err == nil {
-		answer.ID = uint16(id)
-	}
-	if s.welcome != nil && s.options.Sends {
-		if s.newAnswers = append(s.newAnswers, answer); answer.ID != 0 {
-			return nil
-		}
-	}
-	return fmt.Errorf("the peer said: %s", answer.Reason)
 }
 
 // Release is never needed, as Terms has no QoS 2.

@@ -12,9 +12,6 @@ import (
 	"pontoon/qos"
 )
 
-// artemisWindowBytes stands for a window, which Artemis counts only in bytes.
-const artemisWindowBytes = 4 << 20
-
 // Subscribe implements Peer.
 func (s *stompPeer) Subscribe(wanted Subscription) {
 	id, window := strconv.FormatUint(uint64(wanted.ID), 10), strconv.Itoa(s.options.Window)
@@ -48,16 +45,25 @@ func (s *stompPeer) arrival(f *frame.Frame) Arrival {
 	if a.ack = a.MessageID; s.version == frame.V12 {
 		a.ack = cmp.Or(f.Get("ack"), a.ack)
 	}
-	if s.is(mapping.RabbitMQ) {
-		a.MessageID = f.Get("amqp-message-id") // its own is another on each delivery
+	body, destination, replyTo := bytes.Clone(f.Body), f.Get("destination"), f.Get("reply-to")
+	switch s.options.Naming {
+	case mapping.ActiveMQ:
+		if _, hasLength := f.Lookup("content-length"); !hasLength {
+			body = fromJavaText(body)
+		}
+	case mapping.Artemis:
+		replyTo = fromArtemisAddress(replyTo)
+	case mapping.RabbitMQ:
+		// Its own id is another on each delivery.
+		a.MessageID, destination = cmp.Or(f.Get("amqp-message-id"), a.MessageID), unescapeRabbit(destination)
+	default:
 	}
-	body := bytes.Clone(f.Body)
 	m, persistent, err := s.peer.FromSTOMP(s.travelling(f), body, time.Now().UnixMilli())
 	if err != nil {
 		m, persistent, a.Problem = &message.Message{Body: body}, true, err
 	}
-	m.Topic, m.Level = f.Get("destination"), qos.TransportGuaranteed.Send(persistent, true)
-	if replyTo := f.Get("reply-to"); replyTo != "" {
+	m.Topic, m.Level = destination, qos.TransportGuaranteed.Send(persistent, true)
+	if replyTo != "" {
 		if m.Properties == nil {
 			m.Properties = new(message.Properties)
 		}
@@ -74,8 +80,17 @@ func (s *stompPeer) travelling(f *frame.Frame) []frame.Header {
 	isJMS := s.is(mapping.ActiveMQ) || s.is(mapping.Artemis)
 	for _, h := range f.Headers {
 		switch h.Name {
-		case "destination", "reply-to", "message-id", "subscription", "ack", "timestamp", "redelivered", "JMSXDeliveryCount", "destination-type", "x-delivery-count":
+		case "destination", "reply-to", "message-id", "subscription", "ack", "timestamp", "redelivered", "JMSXDeliveryCount", "destination-type", "x-delivery-count",
+			"__AMQ_CID", "_AMQ_ROUTING_TYPE", "_AMQ_DUPL_ID":
 			continue
+		case "retain":
+			if !s.is(mapping.Standard) { // to these brokers it is a property like any other
+				h.Name = "user.retain"
+			}
+		case "expiration":
+			if isJMS { // and so is this
+				h.Name = "user.expiration"
+			}
 		case "AMQ_SCHEDULED_DELAY", "AMQ_SCHEDULED_CRON", "AMQ_SCHEDULED_PERIOD", "AMQ_SCHEDULED_REPEAT", "delay":
 			h.Name = "user." + h.Name // the peer has done as they say, or they are the application's own
 		case "transformation":

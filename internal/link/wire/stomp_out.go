@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"math"
 	"strconv"
 	"strings"
 
@@ -39,14 +40,33 @@ func (s *stompPeer) Publish(out *Outbound) error {
 		id, _ := m.User(message.DedupProperty)
 		addHeaders(&f, "_AMQ_DUPL_ID", id, "destination-type", routingType(m.Topic))
 	}
+	if isText && !isMap && s.wantsJavaText {
+		f.Body = toJavaText(f.Body)
+	}
 	// To both of these, a frame with content-length is a BytesMessage, and is never transformed.
 	if !s.is(mapping.ActiveMQ) && !s.is(mapping.Artemis) || !isText && !isMap || bytes.IndexByte(f.Body, 0) >= 0 {
 		addHeaders(&f, "content-length", strconv.Itoa(len(f.Body)))
 	}
-	s.send(&f)
+	err := s.checkLimits(f.Headers)
+	if err == nil {
+		s.unanswered.Add(1)
+		s.send(&f)
+	}
 	clear(f.Headers)
 	s.headers = f.Headers
-	return nil
+	return err
+}
+
+// checkLimits finds the headers that a peer would not refuse cleanly.
+func (s *stompPeer) checkLimits(headers []frame.Header) error {
+	switch s.options.Naming {
+	case mapping.ActiveMQ:
+		return checkActiveMQHeaders(s.version, headers)
+	case mapping.RabbitMQ:
+		return checkRabbitHeaders(headers)
+	default:
+		return nil
+	}
 }
 
 // adapt returns a header as the peer needs it, or false for one that is left out.
@@ -57,13 +77,13 @@ func (s *stompPeer) adapt(h frame.Header, m *message.Message) (frame.Header, boo
 		h.Name = "user." + h.Name
 	case s.is(mapping.Standard):
 	case h.Name == "priority":
-		if n, err := strconv.Atoi(h.Value); err != nil || n < 0 || n > 9 {
+		if n, err := strconv.Atoi(h.Value); err != nil || n < 0 || n > 9 && !s.is(mapping.RabbitMQ) || n > math.MaxUint8 {
 			h.Name = "user.priority" // the peer would refuse the message for it
 		}
 	case s.is(mapping.Artemis) && (h.Name == "destination" || h.Name == "reply-to"):
 		h.Value = bareName(h.Value)
 	case s.is(mapping.RabbitMQ) && h.Name == "expires":
-		return frame.Header{Name: "expiration", Value: strconv.FormatInt(lifeMs(m), 10)}, true
+		return frame.Header{Name: "expiration", Value: strconv.FormatInt(min(lifeMs(m), rabbitMaxLifeMs), 10)}, true
 	case s.steersPeer(h.Name):
 		h.Name = "user." + h.Name
 	}
@@ -76,29 +96,18 @@ func (s *stompPeer) steersPeer(name string) bool {
 	case mapping.RabbitMQ:
 		switch name {
 		case "durable", "auto-delete", "exclusive", "user-id", "CC", "BCC", "x-queue-name", "x-queue-type", "x-expires", "x-message-ttl",
-			"x-max-length", "x-max-length-bytes", "x-max-priority", "x-max-age", "x-overflow", "x-dead-letter-exchange", "x-dead-letter-routing-key":
+			"x-max-length", "x-max-length-bytes", "x-max-priority", "x-max-age", "x-overflow", "x-dead-letter-exchange", "x-dead-letter-routing-key",
+			"x-stream-max-segment-size-bytes", "x-stream-filter-size-bytes", "x-queue-leader-locator", "x-initial-cluster-size":
+			return true
+		}
+	case mapping.ActiveMQ:
+		switch name { // it takes these properties for the headers themselves
+		case "JMSDeliveryMode", "JMSExpiration", "JMSPriority", "JMSRedelivered", "JMSReplyTo", "JMSCorrelationID", "JMSTimestamp", "scheduledJobId":
 			return true
 		}
 	case mapping.Artemis:
-		return name == "destination-type" || strings.HasPrefix(name, "_AMQ_")
+		return name == "destination-type" || name == "JMSReplyTo" || strings.HasPrefix(name, "_AMQ_") || strings.HasPrefix(name, "__AMQ_")
 	default:
 	}
 	return false
-}
-
-// routingType is Artemis's word for the kind of a destination. It is empty for one that the peer named.
-func routingType(destination string) string {
-	if strings.HasPrefix(destination, mapping.QueuePrefix) {
-		return "ANYCAST"
-	} else if strings.HasPrefix(destination, mapping.TopicPrefix) {
-		return "MULTICAST"
-	}
-	return ""
-}
-
-func bareName(destination string) string {
-	if name, isQueue := strings.CutPrefix(destination, mapping.QueuePrefix); isQueue {
-		return name
-	}
-	return strings.TrimPrefix(destination, mapping.TopicPrefix)
 }

@@ -28,6 +28,9 @@ type Parser struct {
 	// Version is empty until it has been agreed.
 	Version                                  Version
 	MaxHeaders, MaxHeaderBytes, MaxBodyBytes int
+	// Lenient makes the best of header lines that break the rules, as brokers pass them on from their
+	// other protocols.
+	Lenient bool
 
 	frame     Frame
 	scanned   int // bytes of the unfinished frame that hold no end
@@ -113,7 +116,7 @@ func (p *Parser) findHead(data []byte) error {
 		}
 		p.lineStart = p.scanned
 	}
-	if bytes.IndexByte(data[from:p.scanned], 0) >= 0 {
+	if !p.Lenient && bytes.IndexByte(data[from:p.scanned], 0) >= 0 {
 		return errors.New("a frame has a NUL before the empty line that ends its headers")
 	}
 	if p.bodyStart == 0 && len(data) > len(window) {
@@ -170,6 +173,10 @@ func (p *Parser) parseHead(head string) error {
 		if crlf {
 			line = strings.TrimSuffix(line, "\r")
 		}
+		if p.Lenient {
+			f.Headers = appendMended(f.Headers, line, escaping)
+			continue
+		}
 		// The rest is still read after a bad header, since the answer needs the frame's receipt.
 		if header, err := parseHeader(line, escaping); err == nil {
 			f.Headers = append(f.Headers, header)
@@ -199,6 +206,22 @@ func parseHeader(line string, escaping Version) (Header, error) {
 		return Header{}, fmt.Errorf("the header line %.100q has an escape that STOMP %s does not define", line, escaping)
 	}
 	return Header{Name: name, Value: value}, nil
+}
+
+// appendMended skips a line that is no header, replaces what is not text, and takes a name or value
+// with an unknown escape as it is written.
+func appendMended(headers []Header, line string, escaping Version) []Header {
+	name, value, found := strings.Cut(strings.ReplaceAll(strings.ToValidUTF8(line, "\uFFFD"), "\x00", "\uFFFD"), ":")
+	if !found || name == "" {
+		return headers
+	}
+	if plain, ok := escaping.unescape(name); ok {
+		name = plain
+	}
+	if plain, ok := escaping.unescape(value); ok {
+		value = plain
+	}
+	return append(headers, Header{Name: name, Value: value})
 }
 
 func (p *Parser) parseLength() error {

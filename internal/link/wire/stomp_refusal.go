@@ -1,0 +1,66 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pontoon/internal/stomp/frame"
+)
+
+// STOMP has no codes, so an ERROR is judged by its text, and the first of these lists that matches counts.
+// The text often quotes a destination, which a device may have called "store" or "full". So phrases that
+// leave no doubt come before single words.
+var verdicts = []struct {
+	Verdict
+	phrases []string
+}{
+	{Busy, []string{"resourceallocationexception", "usage manager", " is full", "no room", "down or inaccessible", "shutting down", "amq229102", "amq229119"}},
+	{Refused, []string{
+		"not authorized", "securityexception", "not have permission", "access_refused", "access refused", "not_found", "precondition_failed",
+		"does not exist", "deleted destination", "invalid destination", "unknown destination", "may not ", "not allowed",
+	}},
+	// To take a refusal for one of these only has the message wait.
+	{Busy, []string{
+		"full", "quota", "resource", "memory", "store", "disk", "paused", "blocked", "too many", "no space", "stopping", "stopped", "shutdown",
+		"unavailable", "try again", "connection_forced", "timed out", "ioexception",
+	}},
+}
+
+func judge(reason string) Verdict {
+	reason = strings.ToLower(reason)
+	for _, v := range verdicts {
+		if slices.ContainsFunc(v.phrases, func(phrase string) bool { return strings.Contains(reason, phrase) }) {
+			return v.Verdict
+		}
+	}
+	return Refused
+}
+
+// refusal ends the connection unless it names a publish. STOMP has the peer hang up then too, but
+// ActiveMQ goes on, and its later receipts spare repeats.
+func (s *stompPeer) refusal(f *frame.Frame) error {
+	detail, _, _ := strings.Cut(string(f.Body), "\n") // the rest may be a stack trace
+	reason := strings.TrimSpace(f.Get("message"))
+	if strings.Contains(detail, reason) {
+		reason = detail
+	} else if detail != "" {
+		reason += ": " + detail
+	}
+	answer := Answer{Verdict: judge(reason)}
+	if password := s.options.Password; password != "" {
+		reason = strings.ReplaceAll(reason, password, "…")
+	}
+	answer.Reason = shorten(reason)
+	if id, err := strconv.ParseUint(f.Get("receipt-id"), 10, 16); err == nil {
+		answer.ID = uint16(id)
+	}
+	if s.welcome != nil && s.options.Sends {
+		if s.newAnswers = append(s.newAnswers, answer); answer.ID != 0 {
+			s.unanswered.Add(-1)
+			return nil
+		}
+	}
+	return fmt.Errorf("the peer said: %s", answer.Reason)
+}
