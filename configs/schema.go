@@ -25,7 +25,9 @@ type Config struct {
 	Auth          Auth           `koanf:"auth"`
 	Policies      Policies       `koanf:"policies" empty:"add connection or messaging, or remove the key to allow everything"`
 	Links         []Link         `koanf:"links"`
+	Quotas        []Quota        `koanf:"quotas"`
 
+	aliases    map[string]string
 	rules      []rule     // Topics and Templates, as Load prepared them for AttributesFor
 	queueRules queueRules // the same for Queues and DeadLetter
 
@@ -219,4 +221,23 @@ type Attributes struct {
 	ErrorDestination string `koanf:"error_destination" default:"none" form:"error destination"`
 	// Extract is nil for none. It is shared, and must not be changed.
 	Extract *Extraction `koanf:"extract"`
+
+	Overrides Overrides
+	Paused    Pauses
+	// Sort is nil for the order of arrival. It is shared, and must not be changed.
+	Sort       *Sorting
+	Thresholds Thresholds
+	// MaxMessageSize, MaxTTL and IncompleteWorkExpiry are zero for no limit.
+	MaxMessageSize       Size          `koanf:"max_message_size" default:"unlimited" word:"unlimited=0" min:"1"`
+	MaxTTL               time.Duration `koanf:"max_ttl" default:"0s"`
+	DefaultUnitOfOrder   string        `koanf:"default_unit_of_order" default:"none" enum:"none,destination,topic,publisher"`
+	UnitOfWork           string        `koanf:"unit_of_work" default:"pass_through" enum:"pass_through,single_message"`
+	IncompleteWorkExpiry time.Duration `koanf:"incomplete_work_expiry" default:"0s"`
+	AttachSender         string        `koanf:"attach_sender" default:"supports" enum:"supports,never,always"`
+	// Quota is the name of one, or empty for none.
+	Quota           string        `koanf:"quota" check:"text"`
+	BatchWait       time.Duration `koanf:"batch_wait" default:"0s" max:"1s" step:"1ms"`
+	LogMessages     bool          `koanf:"log_messages" default:"false"`
+	AcceptFromLinks bool          `koanf:"accept_from_links" default:"true"`
+	Notes           string        `koanf:"notes"`
 }

@@ -1,6 +1,10 @@
 package routing
 
-import "pontoon/routing/internal/timers"
+import (
+	"math"
+
+	"pontoon/routing/internal/timers"
+)
 
 // asideItem is an item that no consumer may be given at present: it waits for its time, for a
 // transaction, or for a chore.
@@ -9,8 +13,10 @@ type asideItem struct {
 	timer *timers.Timer
 	// reserved says that it belongs to whoever set it aside, and cannot be purged or discarded.
 	reserved bool
-	halts    bool
-	gone     bool
+	// acknowledged says that a transaction has it, and gated that a pause does.
+	acknowledged, gated bool
+	halts               bool
+	gone                bool
 }
 
 func (a *asideItem) whereabouts() whereabouts {
@@ -20,9 +26,10 @@ func (a *asideItem) whereabouts() whereabouts {
 	return isDelayed
 }
 
-func (b *backlog) setAside(it item, reserved bool) *asideItem {
-	a := &asideItem{item: it, reserved: reserved}
-	b.aside.Insert(a)
+func (e *Engine) setAside(b *backlog, a *asideItem) *asideItem {
+	if b.aside.Insert(a); a.isInUnit() {
+		e.countAside(b, a, +1)
+	}
 	return a
 }
 
@@ -32,7 +39,9 @@ func (e *Engine) takeAside(b *backlog, a *asideItem) (item, bool) {
 		return item{}, false
 	}
 	a.gone = true
-	b.aside.Remove(a.Key())
+	if b.aside.Remove(a.Key()); a.isInUnit() {
+		e.countAside(b, a, -1)
+	}
 	e.timers.Stop(a.timer)
 	if a.halts {
 		b.halts--
@@ -43,8 +52,8 @@ func (e *Engine) takeAside(b *backlog, a *asideItem) (item, bool) {
 
 // delay keeps an item aside until a time, or until it expires. Under strict_order, nothing passes
 // a message that is to be redelivered.
-func (e *Engine) delay(b *backlog, it item, untilMs int64) {
-	a := b.setAside(it, false)
+func (e *Engine) delay(b *backlog, it item, untilMs int64) *asideItem {
+	a := e.setAside(b, &asideItem{item: it})
 	expired := e.expired(&it)
 	if a.halts = it.is(flagStrict) && it.notes.Failures > 0 && !expired; a.halts {
 		b.halts++
@@ -52,11 +61,14 @@ func (e *Engine) delay(b *backlog, it item, untilMs int64) {
 	if expiresMs := e.expiresMs(&it); expiresMs != 0 && !expired {
 		untilMs = min(untilMs, expiresMs)
 	}
-	a.timer = e.timers.At(untilMs, func() {
-		due, _ := e.takeAside(b, a)
-		e.putBack(b, due)
-		e.stir(b)
-	})
+	if untilMs < math.MaxInt64 {
+		a.timer = e.timers.At(untilMs, func() {
+			due, _ := e.takeAside(b, a)
+			e.putBack(b, due)
+			e.stir(b)
+		})
+	}
+	return a
 }
 
 // takeAllAside removes the items aside that are wanted, and returns them.

@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"cmp"
 	"errors"
 
 	"pontoon/deadletter"
@@ -61,9 +60,8 @@ func (e *Engine) authorizeSend(from *origin, m *message.Message) (deciding *poli
 	if err == nil {
 		deciding, err = e.decideSend(from, m.Topic)
 	}
-	if err == nil && deciding != nil && deciding.MaxTTL > 0 {
-		latestMs := e.nowMs + max(deciding.MaxTTL.Milliseconds(), 1)
-		m.ExpiresMs = min(cmp.Or(m.ExpiresMs, latestMs), latestMs)
+	if err == nil && deciding != nil {
+		limitLife(m, e.nowMs, deciding.MaxTTL)
 	}
 	return deciding, denied(err)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"pontoon/configs"
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/policy"
@@ -34,6 +35,10 @@ type backlog struct {
 	waiting   sorted.List[item]
 	aside     sorted.List[*asideItem]
 	lastPlace entry.Place
+	order     *order         // nil while all goes by arrival
+	work      *work          // nil unless it has the parts of a unit of work
+	paused    configs.Pauses // of a queue
+	isGated   bool           // it is in pauses.gated
 
 	// messages and bytes sum up what its subscriptions hold.
 	messages, bytes int64
@@ -89,6 +94,8 @@ func (b *backlog) owner() *consumer {
 // String names the backlog in logs and refusals.
 func (b *backlog) String() string {
 	switch {
+	case b.work != nil:
+		return fmt.Sprintf("unit of work %.200q for %.200q", b.Name.Name, b.Name.Filter)
 	case b.link != nil:
 		return fmt.Sprintf("outbox of the link %.200q", b.link.name)
 	case b.Session:
@@ -200,6 +207,9 @@ func (e *Engine) putBack(b *backlog, it item) {
 	case it.notes.NotBeforeMs > e.nowMs && !e.expired(&it):
 		e.delay(b, it, it.notes.NotBeforeMs)
 		return
+	case b.paused&configs.Insertion != 0 && e.isUninserted(&it) && !e.expired(&it):
+		e.gate(b, it)
+		return
 	case it.holdsBackDirect():
 		b.ahead++
 	}
@@ -212,13 +222,19 @@ func (e *Engine) putBack(b *backlog, it item) {
 	if expiresMs := e.expiresMs(&it); expiresMs != 0 {
 		e.sweepBy(b, expiresMs)
 	}
-	b.waiting.Insert(it)
-	if b.Shared {
-		b.sharing.reconsider(it.place)
+	if b.order != nil || it.needsOrder() {
+		e.ordered(b)
+		b.waiting.Insert(it)
+		e.enterOrder(b, &it)
+	} else if b.waiting.Insert(it); b.Shared {
+		b.sharing.reconsider(turn{place: it.place})
 	}
 }
 
 func (b *backlog) stopWaiting(it *item) {
+	if b.order != nil {
+		b.leaveOrder(it)
+	}
 	if it.holdsBackDirect() {
 		b.ahead--
 	}

@@ -36,9 +36,11 @@ type connection struct {
 	sends, receives allowance
 	pace            *pace // nil unless its policy has a rate
 	paced           *timers.Timer
+	slowedUntilMs   int64 // by thresholds
 	// answerers may send to its temporary destinations.
 	answerers map[answerer]bool
 
+	attachesSender bool
 	stopOnRefusal  bool
 	salvages       bool // it has on_permanent_refusal: dead_letter
 	needsStore     bool // it wants a lasting session from a gateway that has no store
@@ -89,7 +91,7 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 	c := &connection{
 		engine: e, watcher: watcher, account: hello.Account, number: e.lastConnection, clientID: hello.ClientID, token: hello.Token,
 		protocol: hello.Protocol, listener: hello.Listener, address: hello.Address, sinceMs: e.nowMs,
-		stopOnRefusal: hello.StopOnRefusal, salvages: hello.DeadLettersRefusals, maxDirectBytes: hello.MaxDirectBytes,
+		attachesSender: hello.AttachesSender, stopOnRefusal: hello.StopOnRefusal, salvages: hello.DeadLettersRefusals, maxDirectBytes: hello.MaxDirectBytes,
 	}
 	if c.client = hello.Client; c.client == nil {
 		c.client = &policy.Client{ClientID: c.clientID}
@@ -222,6 +224,7 @@ func (e *Engine) cutOff(c *connection, cause error) {
 	c.dropsRest = cause != nil && door.CauseOf(cause) != door.ShuttingDown
 	c.resumeReader()
 	c.dropPace()
+	e.timers.Stop(c.paced)
 	c.leaveLink()
 	c.forgetAnswerers()
 	e.connections.Delete(c.number)

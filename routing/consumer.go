@@ -30,7 +30,10 @@ type consumer struct {
 	// passing and passingBytes count its deliveries in the outbox that passed the backlog by.
 	passing, passingBytes int64
 
-	cursor    *cursor // nil unless it browses or has a sieve
+	cursor *cursor // nil unless it browses or has a sieve
+	// own has the items that units keep for it, and ownCursor is cursor for those.
+	own       *ranking
+	ownCursor *cursor
 	browses   bool
 	halted    bool // it browses, and has found itself barred
 	exclusive bool
@@ -155,7 +158,9 @@ func (k *consumer) countFlight(f *flight, sign int) {
 	w.bytes += int64(sign) * int64(f.bytes)
 	k.conn.engine.usage.indexBytes += int64(sign) * flightMemoryBytes
 	if k.flights += sign; !k.browses {
-		f.notes.via.inFlight += int64(sign)
+		if f.notes.via.inFlight += int64(sign); f.isInUnit() {
+			k.conn.engine.countOut(k.backlog, &f.item, k, sign)
+		}
 	}
 	if w == &k.windows.auto && !k.browses && !f.is(flagFromRetained) {
 		f.notes.via.leaving.add(int64(sign), int64(sign)*int64(f.bytes))

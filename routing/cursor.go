@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -25,39 +24,53 @@ const (
 // only waiting items up to there that it may want are its candidates.
 type cursor struct {
 	sieve      sieve
-	through    entry.Place
-	candidates []candidate // by place
+	through    turn
+	candidates []candidate // by turn
 	last       entry.Place // where a browser stops
 	returned   int         // since it last had no candidates
 	searching  bool        // a chore is on its way
 }
 
 type candidate struct {
-	place  entry.Place
+	turn
 	wanted bool // else it is still to be tested
 }
 
 func newCursor(s sieve) *cursor { return &cursor{sieve: s, last: math.MaxUint64} }
 
-func (c *cursor) find(place entry.Place) (int, bool) {
-	return slices.BinarySearchFunc(c.candidates, place, func(x candidate, place entry.Place) int { return cmp.Compare(x.place, place) })
+func (c *cursor) find(t turn) (int, bool) {
+	return slices.BinarySearchFunc(c.candidates, t, func(x candidate, t turn) int { return x.compare(t) })
 }
 
+func (c *cursor) rewind() { c.through, c.candidates = turn{}, nil }
+
 // reconsider notes an item that has come back, or come late, behind the cursor.
-func (c *cursor) reconsider(place entry.Place) {
-	if place > c.through {
+func (c *cursor) reconsider(t turn) {
+	if t.compare(c.through) > 0 {
 		return
 	} else if len(c.candidates) == 0 {
 		c.returned = 0
 	}
-	switch i, found := c.find(place); {
+	switch i, found := c.find(t); {
 	case found:
 		c.candidates[i].wanted = false
 	case c.returned < maxReturned:
-		c.candidates, c.returned = slices.Insert(c.candidates, i, candidate{place: place}), c.returned+1
+		c.candidates, c.returned = slices.Insert(c.candidates, i, candidate{turn: t}), c.returned+1
+	case i == 0:
+		c.through, c.candidates = t.before(), nil
 	default:
-		c.through, c.candidates = min(place, c.candidates[0].place)-1, nil
+		c.through, c.candidates = c.candidates[0].before(), nil
 	}
+}
+
+// lineOf returns the line that one of a consumer's cursors goes through.
+func (k *consumer) lineOf(c *cursor) line {
+	if k.browses {
+		return arrivals{k.backlog}
+	} else if c != k.cursor {
+		return k.own
+	}
+	return k.backlog.line()
 }
 
 // examined is the message that a selector was last tried on, with all that was worked out about it.
@@ -82,21 +95,21 @@ func (e *Engine) selects(s *selector.Selector, it *item, m *message.Message) boo
 
 // nextSelected returns the first waiting item that a consumer's selector wants. If that takes long,
 // or needs messages that are only in the journal, it returns nil and has a chore go on.
-func (e *Engine) nextSelected(k *consumer) *item {
-	b, c := k.backlog, k.cursor
+func (e *Engine) nextSelected(k *consumer, c *cursor) *item {
+	l := k.lineOf(c)
 	for tests := 0; ; {
 		if len(c.candidates) == 0 {
-			next := b.waiting.Seek(uint64(c.through) + 1)
+			t, next := l.after(c.through)
 			if next == nil || next.place > c.last {
 				return nil
 			}
-			c.through, c.candidates = next.place, append(c.candidates, candidate{place: next.place, wanted: c.sieve.passesAll()})
+			c.through, c.candidates = t, append(c.candidates, candidate{turn: t, wanted: c.sieve.passesAll()})
 		}
 		first := &c.candidates[0]
-		it := b.waiting.Get(uint64(first.place))
+		it := l.at(first.turn)
 		if it != nil && !first.wanted {
 			if tests++; c.searching || it.record.Message == nil || tests > maxTestsInline {
-				e.search(k)
+				e.search(k, c)
 				return nil
 			}
 			first.wanted = e.sifts(c.sieve, it, it.record.Message)
@@ -117,52 +130,55 @@ func (c *cursor) pop() {
 }
 
 // search has a chore test a consumer's next candidates, as many as are worth one read.
-func (e *Engine) search(k *consumer) {
-	b, c := k.backlog, k.cursor
+func (e *Engine) search(k *consumer, c *cursor) {
 	if c.searching {
 		return
 	}
-	var places []entry.Place
+	l := k.lineOf(c)
+	var turns []turn
 	var batch []*records.Record
 	budget := int64(maxChoreBytes)
-	add := func(it *item) {
-		places, batch, budget = append(places, it.place), append(batch, it.record), budget-int64(it.record.Size)
+	add := func(t turn, it *item) {
+		turns, batch, budget = append(turns, t), append(batch, it.record), budget-int64(it.record.Size)
 	}
 	hasRoom := func() bool { return budget > 0 && len(batch) < maxChoreMessages }
 	for _, x := range c.candidates {
-		if it := b.waiting.Get(uint64(x.place)); it != nil && !x.wanted && hasRoom() {
-			add(it)
+		if x.wanted || !hasRoom() {
+			continue
+		} else if it := l.at(x.turn); it != nil {
+			add(x.turn, it)
 		}
 	}
-	for it := range b.waiting.From(uint64(c.through) + 1) {
-		if !hasRoom() || it.place > c.last || len(c.candidates) >= maxCandidates {
+	for hasRoom() && len(c.candidates) < maxCandidates {
+		t, it := l.after(c.through)
+		if it == nil || it.place > c.last {
 			break
 		}
-		c.through, c.candidates = it.place, append(c.candidates, candidate{place: it.place})
-		add(it)
+		c.through, c.candidates = t, append(c.candidates, candidate{turn: t})
+		add(t, it)
 	}
 	c.searching = true
 	e.later(batch, func(messages []*message.Message) {
 		c.searching = false
-		e.sift(k, places, messages)
+		e.sift(k, c, turns, messages)
 	})
 }
 
 // sift tests candidates whose messages are at hand, and lets the consumer go on.
-func (e *Engine) sift(k *consumer, places []entry.Place, messages []*message.Message) {
+func (e *Engine) sift(k *consumer, c *cursor, turns []turn, messages []*message.Message) {
 	if k.left {
 		return
 	}
-	c, unwanted := k.cursor, map[entry.Place]bool{}
-	for i, place := range places {
-		it := k.backlog.waiting.Get(uint64(place))
-		if at, found := c.find(place); found && it != nil && e.sifts(c.sieve, it, messages[i]) {
+	l, unwanted := k.lineOf(c), map[turn]bool{}
+	for i, t := range turns {
+		it := l.at(t)
+		if at, found := c.find(t); found && it != nil && e.sifts(c.sieve, it, messages[i]) {
 			c.candidates[at].wanted = true
 		} else {
-			unwanted[place] = true
+			unwanted[t] = true
 		}
 	}
-	c.candidates = slices.DeleteFunc(c.candidates, func(x candidate) bool { return unwanted[x.place] })
+	c.candidates = slices.DeleteFunc(c.candidates, func(x candidate) bool { return unwanted[x.turn] })
 	if !k.browses {
 		e.dispatch(k.backlog)
 	} else if k.starvedIn == nil {

@@ -1,8 +1,10 @@
 package routing
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"pontoon/deadletter"
 	"pontoon/internal/entry"
@@ -85,7 +87,7 @@ func (e *Engine) file(queue *backlog, record *records.Record, l *entry.Letter, s
 	if e.lacksRoom(noDraft, s, qos.Keep) != notShort && s.settings.discardsOld {
 		e.displace(s)
 	}
-	filed := &notes{via: s, History: entry.History{Letter: l, Retries: source.Retries}}
+	filed := &notes{via: s, History: entry.History{Letter: l, Retries: source.Retries, Unit: source.Unit}}
 	if label.Link.Is(l.Subscription) {
 		filed.subscriptionIDs = source.subscriptionIDs // its rule, for a replay
 	}
@@ -98,7 +100,7 @@ func (e *Engine) file(queue *backlog, record *records.Record, l *entry.Letter, s
 // dead-letter queue. Only a topic needs the message.
 func (e *Engine) forward(it *item, m *message.Message, l *entry.Letter, to string) error {
 	if to != "" && !topic.IsQueue(to) {
-		if m.Properties != nil && m.Properties.Added != nil {
+		if m.Properties != nil && slices.ContainsFunc(m.Properties.Added, func(p message.Property) bool { return p.Name == message.AddedDestination }) {
 			return errStillUnheard // it has come from such a topic, and could circle for ever
 		}
 		letter := m.Clone()
@@ -145,7 +147,9 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 	if l == nil {
 		return errNotALetter
 	} else if l.Subscription == "" {
-		return e.publishAgain(m.Clone(), l.Sender)
+		again := m.Clone()
+		again.Topic = cmp.Or(l.Queue, m.Topic)
+		return e.publishAgain(again, l.Sender)
 	}
 	if isLastingQueue(l.Queue) && e.shared[l.Queue] == nil && e.admitQueue(l.Queue, 0) == nil {
 		e.createShared(e.newShared(l.Queue)) // it may have been idle while the letter waited
@@ -164,7 +168,7 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 	if !s.backlog.Shared {
 		again.qos = min(l.QoS, s.QoS)
 	}
-	again.edit().History = entry.History{Retries: it.notes.Retries, NotBeforeMs: l.NotBeforeMs}
+	again.edit().History = entry.History{Retries: it.notes.Retries, NotBeforeMs: l.NotBeforeMs, Unit: it.notes.Unit}
 	if s.backlog.link != nil {
 		again.notes.subscriptionIDs = it.notes.subscriptionIDs
 	}

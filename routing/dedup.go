@@ -32,7 +32,7 @@ func newDedup() dedup {
 func (e *Engine) planDedup(d *draft, from *origin, p *sendPlan) error {
 	id, _ := p.message.User(message.DedupProperty)
 	window := p.route.settings.DedupWindow
-	if id == "" || window == 0 || from.again {
+	if id == "" || window == 0 || from.again || from.whole {
 		return nil
 	}
 	sum := sha256.Sum256([]byte(p.message.Topic + "\x00" + id))

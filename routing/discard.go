@@ -61,6 +61,7 @@ func (e *Engine) displace(s *subscription) {
 	s.spared = max(passed/discardShare/discardShare-int64(len(doomed)), 0)
 	for _, place := range doomed {
 		it, _ := e.takeIdle(b, place)
+		e.logItem("discarded", &it, nil)
 		e.finish(b, &it)
 	}
 	if len(doomed) == 0 {

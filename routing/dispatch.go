@@ -3,6 +3,7 @@ package routing
 import (
 	"math"
 
+	"pontoon/configs"
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
@@ -21,10 +22,10 @@ func (e *Engine) resume(k *consumer) {
 
 // dispatch gives a backlog's consumers, in turn, all that they have room for.
 func (e *Engine) dispatch(b *backlog) {
-	if b.halts > 0 || b.suspended || e.draining && b.durable() {
+	if b.halts > 0 || b.suspended || b.paused&configs.Consumption != 0 || e.draining && b.durable() {
 		return
 	}
-	for idle := 0; idle < b.ready.count && b.waiting.Len() > 0; {
+	for idle := 0; (b.order == nil || b.settleOrder()) && idle < b.ready.count && b.waiting.Len() > 0; {
 		k := b.ready.turn
 		b.ready.turn = k.next
 		e.copiesMade++
@@ -65,10 +66,13 @@ func (e *Engine) nextFor(k *consumer) *item {
 	b := k.backlog
 	for {
 		var next *item
-		if k.cursor == nil {
+		switch {
+		case b.order != nil && !k.browses:
+			next = e.nextInOrder(k)
+		case k.cursor == nil:
 			next = b.waiting.Seek(0)
-		} else {
-			next = e.nextSelected(k)
+		default:
+			next = e.nextSelected(k, k.cursor)
 		}
 		if next == nil || !e.expired(next) {
 			return next
@@ -157,7 +161,12 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 	// A retained message that was only in the journal could not be tested when it was queued.
 	unwanted := f.is(flagFromRetained) && f.notes.via.Selector != nil && !f.notes.via.Selector.Matches(&selector.Subject{Message: event.Message})
 	forbidden := f.forbids(event.Message.Topic)
-	if !expired && !unwanted && !forbidden && !k.isAuto(f.level) {
+	gated := e.pauses.somewhere != 0 && !resent && e.meetsGate(f, event.Message.Topic)
+	leaves := !expired && !unwanted && !forbidden && !gated
+	if leaves && !k.browses {
+		e.logItem("delivered", &f.item, k)
+	}
+	if leaves && !k.isAuto(f.level) {
 		return true
 	}
 	switch it := k.land(f); {
@@ -168,11 +177,15 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 		e.expire(k.backlog, it)
 	case forbidden:
 		e.withhold(k, it)
+	case gated && !unwanted:
+		it.attempts, it.packetID = it.attempts-1, 0
+		e.state(k.backlog, &it)
+		e.gate(k.backlog, it)
 	default:
 		e.finish(k.backlog, &it)
 	}
 	e.refill(k.windowFor(f.level))
-	return !expired && !unwanted && !forbidden
+	return leaves
 }
 
 // pass sends a Direct delivery that need not wait for anything in the backlog.

@@ -92,6 +92,9 @@ type Engine struct {
 
 	sessions btree.Map[string, *backlog]
 	durables map[door.DurableName]*backlog
+	works    map[door.DurableName]*backlog
+	quotas   map[string]*quota
+	pauses   pauses
 	links    map[string]*backlog
 	shared   map[string]*backlog                  // queues and groups, by their names in MQTT
 	stored   btree.Map[entry.BacklogID, *backlog] // the durable backlogs of all kinds
@@ -146,6 +149,8 @@ func Open(options Options) (*Engine, error) {
 		paces:       map[paceKey]*pace{},
 		policies:    policy.Compile(options.Config),
 		durables:    map[door.DurableName]*backlog{},
+		works:       map[door.DurableName]*backlog{},
+		quotas:      map[string]*quota{},
 		links:       map[string]*backlog{},
 		shared:      map[string]*backlog{},
 		settings:    map[configs.Attributes]*settings{},
@@ -154,6 +159,8 @@ func Open(options Options) (*Engine, error) {
 	}
 	e.loadDeclarations()
 	e.loadRules()
+	e.loadQuotas()
+	e.pauses.somewhere = options.Config.Paused()
 	if err := e.recover(); err != nil {
 		return nil, err
 	}
@@ -226,7 +233,9 @@ func (e *Engine) stir(b *backlog) {
 func (e *Engine) followUp() {
 	for i := 0; i < len(e.stirred); i++ {
 		b := e.stirred[i]
-		if b.stirred, e.stirred[i] = false, nil; e.failure == nil {
+		if b.stirred, e.stirred[i] = false, nil; e.failure == nil && b.work != nil {
+			e.tendWork(b)
+		} else if e.failure == nil {
 			e.dispatch(b)
 			e.unblock(b)
 		}

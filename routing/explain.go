@@ -16,8 +16,12 @@ import (
 func (m manager) Explain(published *message.Message, sender *policy.Client) (manage.Explanation, error) {
 	x := manage.Explanation{Outcome: "accepted", Attributes: map[string]manage.Attribute{}, Subscriptions: []manage.Fate{}}
 	err := m.locked(func() error {
+		published.Topic = m.options.Config.Resolve(published.Topic)
 		for _, setting := range m.options.Config.ExplainAttributes(published.Topic) {
 			x.Attributes[setting.Key] = manage.Attribute{Value: setting.Value, Source: setting.Source}
+		}
+		if s := m.settingsFor(published.Topic); m.pausedAt(published.Topic, s) != s.Paused {
+			x.Attributes["paused"] = manage.Attribute{Value: m.pausedAt(published.Topic, s).Words(), Source: "operator"}
 		}
 		from := origin{clientID: published.Publisher, client: sender, rights: m.policies.For(sender)}
 		if p := from.rights.ConnectionPolicy(); p != nil {
@@ -26,7 +30,7 @@ func (m manager) Explain(published *message.Message, sender *policy.Client) (man
 		from.session, _ = m.sessions.Get(published.Publisher)
 		published.ID, published.TimestampMs = message.ID{Incarnation: m.incarnation, Serial: m.nextSerial + 1}, m.nowMs
 		d := &draft{thorough: true}
-		refusal := m.planSend(d, &from, published)
+		refusal := m.planStamped(d, &from, published, true)
 		x.Rule, x.Reason = m.settingsFor(published.Topic).rule(published.Level), d.sends[0].remark()
 		if p := d.sends[0].policy; p != nil {
 			x.Policy = p.Name
@@ -54,6 +58,8 @@ func (p *sendPlan) remark() string {
 	switch {
 	case p.repeat:
 		return "it repeats a dedup-id, so it is acknowledged and dropped"
+	case p.work != nil:
+		return "it is held until its unit of work is complete"
 	case p.letter != nil:
 		return "no subscription wants it, so it goes to the dead-letter queue"
 	case p.subscribers == 0:
@@ -80,7 +86,7 @@ func (c *copyPlan) describe(refused bool) (fate, reason string) {
 		return "dead_lettered", reason
 	case c.displaces:
 		return "discards_old", reason
-	case c.fate == qos.Pass || b.ready.count > 0 && b.halts == 0:
+	case c.fate == qos.Pass || b.ready.count > 0 && b.halts == 0 && b.paused == 0:
 		return "delivered", ""
 	}
 	return "buffered", ""

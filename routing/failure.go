@@ -34,6 +34,10 @@ func (e *Engine) planRoom(d *draft, from *origin, p *sendPlan, t *target, c *cop
 			c.fate = qos.Miss
 		}
 		return nil
+	case t.backlog.paused&closedToSends != 0 && !p.route.toQueue && !d.several:
+		c.short = shortOfPause
+	case t.settings.Quota != "" && c.fate == qos.Keep && e.isOverQuota(d, t.settings.Quota):
+		c.short = shortOfQuota
 	case stored && (c.short == notShort || s.settings.discardsOld) && !e.storeHasRoom(d.storeBytes+int64(m.Size())):
 		c.short = shortOfStore
 	case c.short == notShort:
@@ -45,7 +49,7 @@ func (e *Engine) planRoom(d *draft, from *origin, p *sendPlan, t *target, c *cop
 // planFailure asks the delivery rules about a copy that has no room.
 func (e *Engine) planFailure(d *draft, from *origin, p *sendPlan, t *target, c *copyPlan) error {
 	m, s, policy := p.message, c.notes.via, t.settings.policy
-	full := qos.Full{Subscriber: s.subscriber(), Durable: t.backlog.lasts(), DiscardsOld: s.settings.discardsOld && c.short != shortOfStore}
+	full := qos.Full{Subscriber: s.subscriber(), Durable: t.backlog.lasts(), DiscardsOld: s.settings.discardsOld && c.short.yieldsToDiscard()}
 	straight := p.route.toQueue && t.backlog.Shared || from.again // so that no topic's rule applies
 	if straight {
 		policy = qos.Policy{Persistent: qos.All, NonPersistent: qos.All}
@@ -76,6 +80,9 @@ func (e *Engine) planFailure(d *draft, from *origin, p *sendPlan, t *target, c *
 
 func (e *Engine) newBlame(c *copyPlan, settings *settings, level qos.Level, straight bool, noLetter error) *blame {
 	b := &blame{Refusal: c.short.refusal(c.notes.via), subscription: c.notes.via, settings: settings}
+	if c.short == shortOfQuota {
+		b.Refusal = door.Refuse(door.Full, "the quota %.200q is full, so the %v has no room", settings.Quota, c.notes.via.backlog)
+	}
 	if straight || c.short == shortOfStore {
 		return b
 	}

@@ -35,7 +35,7 @@ func (e *Engine) giveUp(b *backlog, it item, reason deadletter.Reason, detail st
 // forwardSoon has a chore publish an item on its error topic, since that needs the message. The
 // intent is stored meanwhile, and the item outlasts its backlog, so nothing can undo the failure.
 func (e *Engine) forwardSoon(b *backlog, it item, detail string) {
-	a := b.setAside(it, true)
+	a := e.setAside(b, &asideItem{item: it, reserved: true})
 	e.later([]*records.Record{it.record}, func(messages []*message.Message) {
 		it, held := e.takeAside(b, a)
 		if !held {
@@ -58,6 +58,7 @@ func (e *Engine) conclude(b *backlog, it item, m *message.Message, to string, wh
 	}
 	switch {
 	case failure == nil:
+		e.logItem("dead-lettered", &it, nil)
 		via.deadLettered++
 		e.noteLetter(l, via, it.record, cmp.Or(to, e.deadLetterName()))
 	case b.dropped || to == "" && e.deadLetters.queue == nil:

@@ -39,7 +39,7 @@ func (e *Engine) loadRules() {
 
 // handleSoon keeps a new dead letter from the queue's consumers until the rules have had their say.
 func (e *Engine) handleSoon(it item) {
-	e.deadLetters.queue.setAside(it, false)
+	e.setAside(e.deadLetters.queue, &asideItem{item: it})
 	e.handleLater(&it, nil)
 }
 

@@ -109,7 +109,11 @@ func (e *Engine) judge(s *subscription) {
 	if revoked && !s.revoked {
 		e.note(s.describe(e.logs.revocations.Warn()).Str("user", b.Owner).Str("reason", denial.Error()), "revoked a subscription; it gets nothing until a policy allows it again")
 	}
+	resorts := s.settings.sorting.tagOrNone() != settings.sorting.tagOrNone() && s.buffered > 0
 	s.settings, s.policy, s.screen, s.revoked = settings, grant.Policy(), grant.Screen, revoked
+	if e.watchThresholds(s); resorts {
+		e.resort(b)
+	}
 	if s.shared != nil {
 		s.shared.sharing.wants = nil
 	} else if !b.Session {
@@ -127,7 +131,8 @@ func (k *consumer) refreshSieve() {
 		k.cursor = newCursor(wanted)
 		k.backlog.sharing.selective = append(k.backlog.sharing.selective, k)
 	case k.cursor != nil && k.cursor.sieve != wanted:
-		k.cursor.sieve, k.cursor.through, k.cursor.candidates = wanted, 0, nil
+		k.cursor.sieve, k.ownCursor = wanted, nil
+		k.cursor.rewind()
 	}
 }
 

@@ -38,6 +38,7 @@ const (
 	flagTransient                          // Direct: never stored, and gone with the connection
 	flagAgeless                            // has been a dead letter, and no longer expires
 	flagStrict                             // under strict_order
+	flagLogged                             // under log_messages
 )
 
 func flagIf(set bool, flag itemFlags) itemFlags {
@@ -78,6 +79,9 @@ func (n *notes) historyBytes() (bytes int64) {
 	if n.NotBeforeMs != 0 || n.Failures != 0 || n.Retries != 0 || n.GivenUp != "" {
 		bytes += entryBytes / 2
 	}
+	if n.Unit != 0 || n.Rank != "" || n.Quota != "" || n.Part != 0 {
+		bytes += 2*entryBytes + int64(len(n.Rank)+len(n.Quota))
+	}
 	if l := n.Loan; l != nil {
 		bytes += entryBytes/2 + int64(len(l.Name))
 	}
@@ -96,7 +100,7 @@ func (b *backlog) progress(it *item) entry.Progress {
 func (b *backlog) itemEntry(it *item) entry.Item {
 	e := entry.Item{
 		Progress: b.progress(it), Ref: it.record.Ref, QoS: it.qos, Slot: it.notes.via.slot, SubscriptionIDs: it.notes.subscriptionIDs,
-		Retain: it.is(flagRetain), FromRetained: it.is(flagFromRetained), Gap: it.is(flagGap), Ageless: it.is(flagAgeless), Strict: it.is(flagStrict),
+		Retain: it.is(flagRetain), FromRetained: it.is(flagFromRetained), Gap: it.is(flagGap), Ageless: it.is(flagAgeless), Strict: it.is(flagStrict), Logged: it.is(flagLogged),
 	}
 	if it.notes.historyBytes() > 0 {
 		e.History = &it.notes.History
@@ -109,7 +113,7 @@ func savedItem(e *entry.Item) item {
 	return item{
 		place: e.Place, packetID: e.PacketID, attempts: e.Attempts, qos: e.QoS,
 		flags: flagIf(e.Retain, flagRetain) | flagIf(e.FromRetained, flagFromRetained) | flagIf(e.Released, flagReleased) |
-			flagIf(e.Gap, flagGap) | flagIf(e.Ageless, flagAgeless) | flagIf(e.Strict, flagStrict),
+			flagIf(e.Gap, flagGap) | flagIf(e.Ageless, flagAgeless) | flagIf(e.Strict, flagStrict) | flagIf(e.Logged, flagLogged),
 	}
 }
 

@@ -114,6 +114,7 @@ func (e *Engine) configureLink(b *backlog, config *configs.Link) {
 	}
 	l.config, l.main.Filter, l.main.QoS = config, topic.Covering(filters), level
 	l.main.settings = e.settingsOf(config.Apply(e.options.Config.AttributesFor(l.main.Filter)))
+	e.watchThresholds(l.main)
 	e.joinQueues(b, queues)
 	e.stir(b)
 }

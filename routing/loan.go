@@ -18,6 +18,9 @@ func (e *Engine) lend(k *consumer, it item) {
 	e.records.Hold(it.record)
 	e.finish(lender, &it)
 	e.adopt(session, &lent)
+	if it.isInUnit() {
+		e.countOut(lender, &it, k, 0)
+	}
 	e.records.Release(it.record)
 	e.send(session.owner(), lent, 2)
 }

@@ -87,6 +87,9 @@ func (e *Engine) describeFailure(event *zerolog.Event, s *subscription, record *
 // watchLevel names a subscription in the log as it passes 80% of a limit, since it will soon fail
 // to take messages. It does so again only after it has been under half.
 func (e *Engine) watchLevel(s *subscription) {
+	if t := &s.settings.Thresholds; t.MessagesHigh > 0 || t.BytesHigh > 0 {
+		e.watchThresholds(s)
+	}
 	level := max(float64(s.held.messages)/float64(s.settings.MaxMessages), float64(s.held.bytes)/float64(s.settings.MaxBytes))
 	if level < 0.5 {
 		s.warned = false

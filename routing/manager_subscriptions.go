@@ -70,9 +70,11 @@ func (e *Engine) row(s *subscription) manage.Subscription {
 		Buffered: s.buffered, BufferedBytes: s.bufferedBytes, HighWater: s.highWater, InFlight: s.inFlight,
 		Published: s.published, Rejected: s.rejected, Discarded: s.discarded, Expired: s.expired, DeadLettered: s.deadLettered,
 		MaxMessages: s.settings.MaxMessages, MaxBytes: int64(s.settings.MaxBytes), MaxMessagesBehavior: s.settings.MaxMessagesBehavior,
-		Policy: s.policy, User: b.Owner, Revoked: s.revoked,
+		Policy: s.policy, User: b.Owner, Revoked: s.revoked, OverThreshold: s.isHigh,
 	}
 	switch {
+	case b.work != nil:
+		row.Kind, row.ClientID = "work", ""
 	case b.link != nil:
 		row.Kind, row.Name, row.ClientID = "link", b.link.name, ""
 	case b.Session:

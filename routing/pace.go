@@ -62,6 +62,11 @@ func (c *connection) dropPace() {
 	}
 }
 
+func (c *connection) resumeAt(dueMs int64) {
+	c.engine.timers.Stop(c.paced)
+	c.paced = c.engine.timers.At(dueMs, c.resumeReader)
+}
+
 func (p *pace) paidNs() int64 { return max(p.messagesNs, p.bytesNs) }
 
 // isTooFast counts a publish, unless the client must wait first. Then its reader is resumed in time.
@@ -69,8 +74,7 @@ func (c *connection) isTooFast(m *message.Message) bool {
 	e, p, rates := c.engine, c.pace, c.rights.ConnectionPolicy()
 	nowNs := e.nowMs * int64(time.Millisecond)
 	if waitsUntilNs := p.paidNs() - burstNs; waitsUntilNs >= nowNs {
-		e.timers.Stop(c.paced)
-		c.paced = e.timers.At(waitsUntilNs/int64(time.Millisecond)+1, c.resumeReader)
+		c.resumeAt(waitsUntilNs/int64(time.Millisecond) + 1)
 		if event := e.logs.paces.Warn(); event.Enabled() {
 			e.note(event.Str("client_id", c.clientID).Str("user", c.client.User).Str("policy", rates.Name), "slowed a client down to the rate of its policy")
 		}

@@ -29,6 +29,8 @@ type draft struct {
 	letters        map[string]int // by source
 	queues         map[string]*backlog
 	dedupKeys      map[entry.DedupKey]bool
+	quotas         map[string]load
+	parts          map[door.DurableName]*parts
 	storeBytes     int64
 	retainedTopics int
 }
@@ -53,11 +55,18 @@ type sendPlan struct {
 	repeat      bool        // of either, or of itself by way of a link, so nothing is done for it
 	looped      bool
 	stored      bool
+	isNew       bool // it has not been planned before
+	// work names the unit of work that takes it, as part.
+	work *door.DurableName
+	part entry.Part
+	// reshaping are the targets that get a message of their own.
+	reshaping []*target
 }
 
 // copyPlan is what one backlog is to do with a publish.
 type copyPlan struct {
 	grant
+	settings  *settings // its target's
 	fate      qos.Fate
 	qos       uint8
 	short     shortage
@@ -71,8 +80,8 @@ type copyPlan struct {
 func (e *Engine) newDraft() *draft {
 	d := &e.draft
 	d.sends, d.copies, d.retainedTopics = d.sends[:0], d.copies[:0], 0
-	if d.loads != nil || d.queues != nil {
-		d.loads, d.letters, d.queues = nil, nil, nil
+	if d.storeBytes = 0; d.loads != nil || d.queues != nil || d.quotas != nil || d.parts != nil {
+		d.loads, d.letters, d.queues, d.quotas, d.parts = nil, nil, nil, nil, nil
 	}
 	return d
 }
@@ -86,10 +95,16 @@ func (d *draft) addLoad(s *subscription, messages, bytes int64) {
 
 // planSend adds a message to a draft, or returns its refusal.
 func (e *Engine) planSend(d *draft, from *origin, m *message.Message) error {
-	if m.ID.Serial == 0 { // selectors can ask for these
+	isNew := m.ID.Serial == 0
+	if isNew { // selectors can ask for these
 		m.ID, m.TimestampMs = e.newID(), e.nowMs
 	}
-	d.sends = append(d.sends, sendPlan{message: m, first: len(d.copies)})
+	return e.planStamped(d, from, m, isNew)
+}
+
+// planStamped is planSend for a message that has its id.
+func (e *Engine) planStamped(d *draft, from *origin, m *message.Message, isNew bool) error {
+	d.sends = append(d.sends, sendPlan{message: m, first: len(d.copies), isNew: isNew})
 	p := &d.sends[len(d.sends)-1]
 	var err error
 	if e.planArrival(from, p); !p.repeat {
@@ -101,15 +116,20 @@ func (e *Engine) planSend(d *draft, from *origin, m *message.Message) error {
 	if p.end = len(d.copies); p.stored && d.several {
 		d.storeBytes += int64(m.Size())
 	}
+	if p.reshaping != nil {
+		for original, i := *p, 0; i < len(original.reshaping) && err == nil; i++ {
+			err = e.planOwnCopy(d, from, original, original.reshaping[i])
+		}
+	}
 	return err
 }
 
 // planSalvage makes a dead letter of a message that would be refused on every try, or returns the refusal.
 func (e *Engine) planSalvage(d *draft, from *origin, p *sendPlan, refusal error) error {
 	cause, reason := door.CauseOf(refusal), deadletter.Refused
-	if cause == door.Invalid {
+	if cause == door.Invalid && from.inbound != nil && from.inbound.Refusal != nil {
 		reason = deadletter.Unconvertible
-	} else if cause != door.BadTopic && cause != door.NotAuthorized {
+	} else if cause != door.BadTopic && cause != door.NotAuthorized && cause != door.Invalid && cause != door.TooLarge {
 		return refusal
 	}
 	if p.strict() || e.planLetter(d, p, reason, refusal.Error()) != nil {
@@ -139,9 +159,17 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 		return err
 	}
 	r := p.route
+	if r.settings.controls || r.paused != 0 || from.attachesSender {
+		if err = e.admitSend(d, from, p); err != nil {
+			return err
+		}
+		r.settings.shaping.shape(from, p)
+	}
 	r.settings.apply(m)
 	if err = e.planDedup(d, from, p); err != nil || p.repeat {
 		return err
+	} else if r.settings.shaping.joinsWork && isPart(from, m) {
+		return e.planPart(d, p, m.Topic)
 	}
 	targets := r.targets
 	if r.toQueue {
@@ -158,7 +186,9 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 		return err
 	}
 	for i := range targets {
-		if refusal := e.planCopy(d, from, p, &targets[i]); err == nil {
+		if t := &targets[i]; t.reshapes {
+			p.reshaping, p.subscribers = append(p.reshaping, t), p.subscribers+1
+		} else if refusal := e.planCopy(d, from, p, t); err == nil {
 			err = refusal
 		}
 	}
@@ -191,7 +221,7 @@ func (e *Engine) planQueue(d *draft, r *route) ([]target, error) {
 
 func (e *Engine) planCopy(d *draft, from *origin, p *sendPlan, t *target) (refusal error) {
 	m, b := p.message, t.backlog
-	c := copyPlan{grant: t.all}
+	c := copyPlan{grant: t.all, settings: t.settings}
 	if t.selective {
 		d.subject.Message, e.copiesMade = m, e.copiesMade+len(t.matching)
 		c.grant = t.grantFor(from.owns(b), &d.subject)
@@ -214,6 +244,9 @@ func (e *Engine) planCopy(d *draft, from *origin, p *sendPlan, t *target) (refus
 	if c.fate == qos.Keep || c.fate == qos.Pass {
 		if p.stored = p.stored || c.fate == qos.Keep && b.lasts(); d.several {
 			d.addLoad(s, 1, int64(m.Size()))
+		}
+		if c.fate == qos.Keep && t.settings.Quota != "" {
+			d.addToQuota(t.settings.Quota, 1, int64(m.Size()))
 		}
 	}
 	if c.fate != qos.Miss || !from.again {

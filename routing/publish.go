@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"pontoon/configs"
 	"pontoon/deadletter"
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
@@ -29,9 +30,11 @@ type origin struct {
 	// once is the packet id of a QoS 2 publish, which its session holds from then on.
 	once door.PacketID
 
-	will     bool // there is nobody to refuse
-	again    bool // it is a dead letter's message
-	salvages bool // what would always be refused becomes a dead letter
+	attachesSender bool
+	whole          bool // it is a unit of work, whose parts have been admitted
+	will           bool // there is nobody to refuse
+	again          bool // it is a dead letter's message
+	salvages       bool // what would always be refused becomes a dead letter
 }
 
 // owns reports whether a backlog is the sender's own, in the sense of no-local.
@@ -51,7 +54,7 @@ func (o *origin) owns(b *backlog) bool {
 }
 
 func (c *connection) origin() origin {
-	return origin{conn: c, session: c.exchanges(), link: c.link, clientID: c.clientID, client: c.client, rights: c.rights, lane: c.lane, salvages: c.salvages}
+	return origin{conn: c, session: c.exchanges(), link: c.link, clientID: c.clientID, client: c.client, rights: c.rights, lane: c.lane, salvages: c.salvages, attachesSender: c.attachesSender}
 }
 
 // exchanges returns the backlog that holds the packet ids of the connection's QoS 2 publishes.
@@ -80,7 +83,7 @@ func (c *connection) publish(r *door.Request, sinceMs int64) (*door.Outcome, err
 	}
 	c.refuse(d, refusal)
 	switch cause := door.CauseOf(refusal); {
-	case !m.Level.Guaranteed() && (cause == door.Full || cause == door.NoSubscribers):
+	case (!m.Level.Guaranteed() || m.WasDirect) && (cause == door.Full || cause == door.NoSubscribers):
 		return outcomeDone, nil // Direct promises nothing, so its connection stays open
 	case c.stopOnRefusal || !r.Reply || d.strict():
 		return nil, refusal
@@ -203,6 +206,9 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 	if p.record != nil {
 		p.record.Barrier = max(p.record.Barrier, from.lane)
 	}
+	if r := p.route; r != nil && r.settings.LogMessages && !p.repeat {
+		e.logAccepted(p.message, from, p.subscribers)
+	}
 	for i := range copies {
 		switch c := &copies[i]; c.fate {
 		case qos.Miss:
@@ -214,7 +220,9 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 			e.deliverCopy(from, p, c, notBeforeMs)
 		}
 	}
-	if p.letter != nil {
+	if p.work != nil {
+		e.addPart(p)
+	} else if p.letter != nil {
 		e.fileSend(p, new(notes), *p.letter, p.message.Level.Delivery(qos.Subscriber{Granted: 2}), 0)
 	}
 	if p.record != nil {
@@ -229,8 +237,18 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 		e.displace(s)
 	}
 	retain, gap := m.Retain && c.retainAsPublished, s.takeGap(c.qos)
+	paused := p.route.paused
+	if paused|b.paused != 0 && b.isQueue() {
+		paused = (paused | b.paused) &^ configs.Consumption // which it does for all its messages at once
+	}
+	if paused&configs.Insertion != 0 {
+		notBeforeMs = max(notBeforeMs, e.nowMs)
+	}
 	// What may have to be discarded later cannot go straight to the outbox.
-	if c.fate == qos.Pass && b.ahead == 0 && !b.Shared && notBeforeMs == 0 && !s.settings.discardsOld {
+	if c.fate == qos.Pass && b.ahead == 0 && !b.Shared && notBeforeMs == 0 && paused&configs.Consumption == 0 && !s.settings.discardsOld {
+		if c.settings.LogMessages {
+			e.logCopy("delivered", m.ID.Serial, s, b.owner())
+		}
 		e.pass(s, &output{Event: door.Event{Message: m, Retain: retain, Gap: gap, SubscriptionIDs: c.notes.ids()}}, from.lane)
 		return
 	}
@@ -243,9 +261,38 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 	if notBeforeMs != 0 {
 		it.edit().NotBeforeMs = notBeforeMs
 	}
-	e.enqueue(b, it)
-	e.watchLevel(s)
+	if m.Properties != nil || c.settings.marks || s.settings.sorting != nil {
+		e.mark(&it, m, c, from)
+	}
+	if paused != 0 && notBeforeMs <= e.nowMs && e.isStopped(&it, paused) {
+		e.adopt(b, &it)
+		s.published++
+		e.gate(b, it)
+	} else {
+		e.enqueue(b, it)
+	}
+	if e.watchLevel(s); s.isHigh && from.conn != nil {
+		from.conn.slow()
+	}
 	e.dispatch(b)
+}
+
+// mark gives a new item its unit, rank and quota.
+func (e *Engine) mark(it *item, m *message.Message, c *copyPlan, from *origin) {
+	s := it.notes.via
+	unit, rank, quota := unitOf(m, c.settings, s.backlog, from), "", ""
+	if s.settings.sorting != nil {
+		rank = s.settings.sorting.rank(e.view(it, m))
+	}
+	if c.fate == qos.Keep {
+		quota = c.settings.Quota
+	}
+	if unit != 0 || rank != "" || quota != "" {
+		n := it.edit()
+		n.Unit, n.Rank, n.Quota = unit, rank, quota
+	}
+	it.flags |= flagIf(c.settings.LogMessages, flagLogged)
+	e.logItem("queued", it, nil)
 }
 
 // fileSend makes a dead letter of a publish, for one subscription or for the lack of any.

@@ -35,6 +35,7 @@ func (e *Engine) configureQueue(b *backlog) {
 		e.usage.queues++
 	}
 	e.watchIdleness(b)
+	e.pauseQueue(b)
 }
 
 func (e *Engine) unconfigureQueue(b *backlog) {

@@ -63,6 +63,7 @@ func (e *Engine) switchTo(config *configs.Config, policies *policy.Set) {
 	clear(e.settings)
 	e.routes.invalidate()
 	e.loadDeclarations()
+	e.loadQuotas()
 	names := slices.AppendSeq(slices.Collect(maps.Keys(wasDeclared)), maps.Keys(e.declared.queues))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -73,6 +74,7 @@ func (e *Engine) switchTo(config *configs.Config, policies *policy.Set) {
 		}
 	}
 	e.declareAll()
+	e.applyPauses()
 	if !slices.Equal(old.DeadLetter.Rules, config.DeadLetter.Rules) {
 		e.loadRules()
 		e.handleAllAgain()
@@ -136,6 +138,9 @@ func (e *Engine) review(b *backlog) {
 	e.judgeAll(b)
 	if b.isQueue() {
 		e.watchIdleness(b)
+		e.pauseQueue(b)
+	} else if b.work != nil {
+		e.configureWork(b)
 	}
 	e.copiesMade += len(b.subscriptions)
 	e.stir(b) // it may have room now, or be allowed again

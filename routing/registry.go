@@ -11,7 +11,7 @@ func (e *Engine) makeDurable(b *backlog) {
 // register makes a backlog known by its names.
 func (e *Engine) register(b *backlog) {
 	switch {
-	case e.registerLink(b):
+	case e.registerLink(b), e.registerWork(b):
 	case b.Session:
 		e.sessions.Set(b.Name.ClientID, b)
 	case b.Shared:
@@ -27,6 +27,9 @@ func (e *Engine) register(b *backlog) {
 
 func (e *Engine) unregister(b *backlog) {
 	switch {
+	case b.work != nil:
+		delete(e.works, b.Name)
+		e.listed.Delete(b.work.main.id)
 	case b.link != nil:
 		delete(e.links, b.link.name)
 	case b.Session:
@@ -70,7 +73,7 @@ func (e *Engine) drop(b *backlog) {
 		e.write().Drop(entry.Drop{Backlog: b.ID})
 		e.forgot()
 	}
-	e.recount(b, func() { b.ID, b.dropped = 0, true })
+	e.recount(b, func() { b.ID, b.dropped, b.order = 0, true, nil })
 	e.stir(b) // publishes that it blocked can go on
 }
 

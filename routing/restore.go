@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"pontoon/configs"
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/journal"
@@ -40,6 +41,10 @@ func (e *Engine) restore(state *entry.State) {
 	e.lock()
 	defer e.unlock()
 	e.reserveSerials()
+	for _, saved := range sortedValues(state.Pauses) {
+		e.pauses.orders = append(e.pauses.orders, pauseOrder{destination: saved.Destination, what: configs.Pauses(saved.What)})
+	}
+	e.applyPauses()
 	known := recordsAt{}
 	e.restoreBacklogs(sortedValues(state.Backlogs), known)
 	for _, saved := range sortedValues(state.Retained) {
@@ -160,6 +165,9 @@ func (e *Engine) restoreItems(b *backlog, saved *entry.BacklogState, known recor
 		bySlot[0] = b.sharing.main
 	} else if b.link != nil {
 		bySlot[0] = b.link.main
+	} else if b.work != nil {
+		bySlot[0] = b.work.main
+		e.stir(b)
 	}
 	var last *notes
 	for saved.Items.Len() > 0 {
@@ -182,6 +190,9 @@ func (e *Engine) restoreItems(b *backlog, saved *entry.BacklogState, known recor
 		b.lastPlace, b.lastPacketID, b.lastSlot = max(b.lastPlace, it.place), cmp.Or(it.packetID, b.lastPacketID), max(b.lastSlot, stated.Slot)
 		e.hold(b, &it)
 		e.arrive(b, it)
+		if via.settings.Thresholds != (configs.Thresholds{}) {
+			e.watchThresholds(via)
+		}
 	}
 }
 

@@ -32,6 +32,8 @@ const (
 	shortOfReader
 	shortOfMemory
 	shortOfStore
+	shortOfQuota
+	shortOfPause
 )
 
 func (short shortage) refusal(s *subscription) *door.Refusal {
@@ -48,10 +50,17 @@ func (short shortage) refusal(s *subscription) *door.Refusal {
 		return door.Refuse(door.Full, "the %v is full, since its connection is not reading (max_direct_bytes)", b)
 	case shortOfMemory:
 		return door.Refuse(door.Full, "%v, and the %v is among the largest", errMemoryFull, b)
+	case shortOfQuota:
+		return door.Refuse(door.Full, "the quota for the %v%s is full (quota)", b, which)
+	case shortOfPause:
+		return errPaused(b.Name.Filter)
 	default:
 		return errStoreFull
 	}
 }
+
+// yieldsToDiscard reports whether a subscription can make the room by dropping its own messages.
+func (short shortage) yieldsToDiscard() bool { return short < shortOfStore }
 
 // lacksRoom returns the limit, other than the store's, that keeps a subscription from taking a copy
 // beside those that a draft has planned.

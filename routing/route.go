@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pontoon/configs"
 	"pontoon/internal/door"
 	"pontoon/internal/selector"
 	"pontoon/internal/topic"
@@ -19,6 +20,7 @@ type route struct {
 	generation uint64
 	targets    []target
 	settings   *settings
+	paused     configs.Pauses
 	toQueue    bool
 }
 
@@ -31,6 +33,8 @@ type target struct {
 	all      grant
 	// selective says that some may not want a message, so that the grant is worked out for each.
 	selective bool
+	// reshapes says that it is a queue which changes the messages that it collects.
+	reshapes bool
 }
 
 // grant sums up a backlog's matching subscriptions.
@@ -131,6 +135,7 @@ func (e *Engine) route(name string) (*route, error) {
 
 func (e *Engine) buildRoute(name string) *route {
 	r := &route{topic: name, generation: e.routes.generation, settings: e.settingsFor(name), toQueue: topic.IsQueue(name)}
+	r.paused = e.pausedAt(name, r.settings)
 	e.routes.built++
 	e.filters.Match(name, func(s *subscription) {
 		b := s.backlog
@@ -147,7 +152,8 @@ func (e *Engine) buildRoute(name string) *route {
 
 func (e *Engine) newTarget(r *route, b *backlog) target {
 	if b.isQueue() && !r.toQueue {
-		return target{backlog: b, settings: e.settingsOf(e.options.Config.CopyAttributes(r.topic, b.Name.Filter))}
+		own := e.settingsOf(e.options.Config.CopyAttributes(r.topic, b.Name.Filter))
+		return target{backlog: b, settings: own, reshapes: own.shaping != r.settings.shaping}
 	}
 	if b.link != nil {
 		return target{backlog: b, settings: e.settingsOf(b.link.config.Apply(r.settings.Attributes))}

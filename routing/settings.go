@@ -14,6 +14,10 @@ type settings struct {
 	bodyType    message.BodyType
 	discardsOld bool
 	extractions []extraction
+	sorting     *sorting
+	shaping     shaping
+	// controls says that a publish is to be admitted or shaped, and marks that its copies get more than their place.
+	controls, marks bool
 }
 
 type extraction struct {
@@ -41,6 +45,9 @@ func (e *Engine) settingsOf(attributes configs.Attributes) *settings {
 		bodyType:    bodyTypes[attributes.BodyType],
 		discardsOld: attributes.MaxMessagesBehavior == "discard_old",
 	}
+	s.sorting, s.shaping = newSorting(attributes.Sort), shapingOf(&attributes)
+	s.controls = s.shaping != noShaping || attributes.MaxMessageSize > 0 || !attributes.AcceptFromLinks
+	s.marks = attributes.DefaultUnitOfOrder != "none" || attributes.Quota != "" || attributes.LogMessages
 	if attributes.Extract != nil {
 		for _, field := range attributes.Extract.Fields {
 			source, _ := selector.ParseSource(field.Source) // configs.Load has checked it

@@ -90,9 +90,9 @@ func (s *sharing) shutsOut(k *consumer) bool {
 	return k.isBarred()
 }
 
-func (s *sharing) reconsider(place entry.Place) {
+func (s *sharing) reconsider(t turn) {
 	for _, k := range s.selective {
-		k.cursor.reconsider(place)
+		k.cursor.reconsider(t)
 	}
 }
 

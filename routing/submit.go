@@ -28,8 +28,10 @@ func (c *connection) Submit(batch []door.Request) (rest []door.Request, pause <-
 		if refused == nil {
 			if e.copiesMade >= maxCopiesPerLock {
 				return batch[i:], c.pause()
-			} else if c.pace != nil && r.Message != nil && c.isTooFast(r.Message) {
+			} else if r.Message != nil && (c.isSlowed() || c.pace != nil && c.isTooFast(r.Message)) {
 				return batch[i:], c.untilResumed()
+			} else if e.options.Config.HasAliases() {
+				e.resolveAliases(r)
 			}
 			if refusal = c.enter(r); refusal != nil {
 				refused = r

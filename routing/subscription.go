@@ -34,6 +34,7 @@ type subscription struct {
 	// held is what its limits count: all its items but those from retained topics. leaving is the
 	// part that needs no acknowledgement, and is on its way out.
 	held, leaving load
+	isHigh        bool // it has passed a high threshold, and is not yet back at the low ones
 	warned        bool // the log has named it as nearly full
 	// spared is how many more publishes pass its limit before displace searches again.
 	spared int64

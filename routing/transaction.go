@@ -57,7 +57,7 @@ func (c *connection) begin(id door.TransactionID) {
 func (c *connection) stageSend(t *transaction, m *message.Message) error {
 	e, limits := c.engine, &c.engine.options.Config.Limits
 	size := int64(m.Size())
-	_, err := e.route(m.Topic)
+	r, err := e.route(m.Topic)
 	if from := c.origin(); err == nil && !e.isLateAnswer(m.Topic) {
 		expiresMs := m.ExpiresMs // max_ttl counts from the commit
 		_, err = e.authorizeSend(&from, m)
@@ -65,6 +65,8 @@ func (c *connection) stageSend(t *transaction, m *message.Message) error {
 	}
 	switch {
 	case err != nil:
+	case r.paused&closedToSends != 0:
+		err = errPaused(m.Topic)
 	case len(t.sends) >= limits.MaxTransactionMessages:
 		err = door.Refuse(door.Full, "a transaction sends at most %d messages (limits.max_transaction_messages)", limits.MaxTransactionMessages)
 	case t.bytes+size > int64(limits.MaxTransactionBytes):
@@ -107,7 +109,8 @@ func (c *connection) stageAnswer(t *transaction, r *door.Request) (*door.Outcome
 	t.usedAtMs = c.engine.nowMs
 	for covered := range f.covers() {
 		if r.Op == door.OpAck {
-			t.acks = append(t.acks, heldAck{k.backlog.setAside(k.land(covered), true), k.backlog, covered.tag, covered.number})
+			held := c.engine.setAside(k.backlog, &asideItem{item: k.land(covered), reserved: true, acknowledged: true})
+			t.acks = append(t.acks, heldAck{held, k.backlog, covered.tag, covered.number})
 		} else {
 			covered.staged, t.nacks = true, append(t.nacks, heldNack{covered, r.Op})
 		}
@@ -139,6 +142,7 @@ func (c *connection) commitTransaction(id door.TransactionID, sinceMs int64) err
 	}
 	for _, ack := range t.acks {
 		if it, held := e.takeAside(ack.backlog, ack.asideItem); held {
+			e.logItem("acknowledged", &it, nil)
 			e.finish(ack.backlog, &it)
 		}
 	}
@@ -164,6 +168,9 @@ func (e *Engine) draftAfter(acks []heldAck) *draft {
 			continue
 		}
 		d.addLoad(ack.notes.via, -1, -int64(ack.record.Size))
+		if ack.notes.Quota != "" {
+			d.addToQuota(ack.notes.Quota, -1, -int64(ack.record.Size))
+		}
 		if l := ack.notes.Letter; l != nil && e.isDeadLetter(&ack.item) {
 			d.letters[l.Subscription]--
 		}

@@ -92,6 +92,9 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 	if it.is(flagTransient) {
 		b.transients += sign
 	}
+	if n := it.notes; n.Quota != "" || n.Part != 0 || n.Unit != 0 && n.Loan != nil {
+		e.countControls(b, it, sign)
+	}
 	if it.is(flagFromRetained) {
 		b.fromRetained += sign
 		return
@@ -99,7 +102,9 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 	if it.is(flagTransient) {
 		b.directBytes += size
 	}
-	via.held.add(sign, size)
+	if via.held.add(sign, size); via.isHigh && sign < 0 {
+		e.watchThresholds(via)
+	}
 	limited := via.backlog // which is b, unless the item is lent
 	if limited.messages == 0 || limited.messages+sign == 0 {
 		e.usage.holders += sign
@@ -113,6 +118,20 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 	}
 	if sign < 0 && len(limited.blocked) > 0 {
 		e.stir(limited)
+	}
+}
+
+// countControls is the part of count for an item of a quota or a unit of work, and for a loan from a unit of order.
+func (e *Engine) countControls(b *backlog, it *item, sign int64) {
+	n, size := it.notes, int64(it.record.Size)
+	if n.Quota != "" {
+		e.quota(n.Quota).add(sign, sign*size)
+	}
+	if b.work != nil {
+		b.work.count(n.Part, size, sign)
+	}
+	if n.Unit != 0 && n.Loan != nil && n.Letter == nil && n.via.backlog.Shared {
+		e.countOut(n.via.backlog, it, nil, int(sign))
 	}
 }
 

@@ -55,6 +55,9 @@ func letterHeaders(l *entry.Letter, m *message.Message) []message.Property {
 		{Name: "dlq-time", Value: strconv.FormatInt(l.TimeMs, 10)},
 		{Name: "dlq-attempts", Value: strconv.Itoa(l.Attempts)},
 	}
+	if p := m.Properties; p != nil && len(p.Added) == 1 && p.Added[0].Name == message.AddedSender {
+		headers = append(headers, p.Added[0])
+	}
 	if l.Detail != "" {
 		headers = append(headers, message.Property{Name: "dlq-detail", Value: l.Detail})
 	}

@@ -20,6 +20,7 @@ type will struct {
 // admitWill refuses at CONNECT, while the client can be told, a will that could not be published.
 func (c *connection) admitWill(m *message.Message) error {
 	e, from := c.engine, c.origin()
+	m.Topic = e.options.Config.Resolve(m.Topic)
 	_, denial := e.authorizeSend(&from, m)
 	m.ExpiresMs = 0 // its life begins when it is published
 	switch err := cmp.Or(e.checkLevel(m.Level), checkTopic(m.Topic), denial, e.admitDrainer(int64(m.Size()), false)); {

@@ -59,6 +59,9 @@ func (c *committer) restate(state *entry.State) error {
 	for _, will := range state.Wills {
 		c.next().Will(will)
 	}
+	for _, pause := range state.Pauses {
+		c.next().Pause(pause)
+	}
 	for key, untilMs := range state.Dedup {
 		c.next().Dedup(entry.Dedup{Key: key, UntilMs: untilMs})
 	}

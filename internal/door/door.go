@@ -64,6 +64,8 @@ type Hello struct {
 	Link string
 	// Session is set for a client whose subscriptions share one backlog, as in MQTT.
 	Session *Session
+	// AttachesSender asks for the user's name on each message, where a destination supports that.
+	AttachesSender bool
 	// StopOnRefusal ends the attachment at the first refused publish, for a protocol that has no
 	// other way to say no.
 	StopOnRefusal bool

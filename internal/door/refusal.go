@@ -36,6 +36,8 @@ const (
 	// NotAuthorized is what no policy allows, what belongs to another user, or a login that is missing
 	// or has ceased to hold.
 	NotAuthorized
+	// TooLarge is a message over a destination's limit.
+	TooLarge
 )
 
 // Refusal is the gateway's no, with words for the client.

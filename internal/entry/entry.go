@@ -34,6 +34,7 @@ const (
 	kindCounters
 	kindCopy
 	kindDedup
+	kindPause
 )
 
 // BacklogID names a backlog, and is never used again.
@@ -66,6 +67,7 @@ type Item struct {
 	Gap             bool // messages before it were missed or discarded
 	Ageless         bool // it has been a dead letter, and no longer expires
 	Strict          bool // it is under strict_order
+	Logged          bool // it is under log_messages
 	Slot            Slot // of the subscription that brought it
 	SubscriptionIDs []uint32
 	History         *History // nil if it has none
@@ -83,6 +85,48 @@ type History struct {
 	GivenUp deadletter.Reason
 	Loan    *Loan
 	Letter  *Letter
+	Unit    Unit
+	// Rank sorts it among the items of its backlog. Its first four bytes stand for the keys that made it.
+	Rank  string
+	Quota string // that it counts against
+	Part  Part
+}
+
+// Unit is a hash of the name of a unit of order or of a JMSXGroupID, or zero for neither.
+type Unit uint64
+
+// NewUnit keeps 62 bits of a hash.
+func NewUnit(hash uint64, isGroup bool) Unit {
+	if isGroup {
+		return Unit(hash | 3)
+	}
+	return Unit(hash&^3 | 1)
+}
+
+// IsGroup reports whether it is of a JMSXGroupID.
+func (u Unit) IsGroup() bool { return u&2 != 0 }
+
+// Part is a place in a unit of work, or zero for none.
+type Part uint32
+
+// NewPart takes a number from 1, of 31 bits.
+func NewPart(number uint32, isEnd bool) Part {
+	if isEnd {
+		return Part(number<<1 | 1)
+	}
+	return Part(number << 1)
+}
+
+// Number returns the sequence number.
+func (p Part) Number() uint32 { return uint32(p >> 1) }
+
+// IsEnd reports whether it is the last.
+func (p Part) IsEnd() bool { return p&1 != 0 }
+
+// Pause sets the activities that operators have paused for a destination, which may be none.
+type Pause struct {
+	Destination string
+	What        uint8
 }
 
 // Loan says that a session has an item of a queue or group, for a QoS 2 exchange.

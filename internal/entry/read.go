@@ -100,6 +100,8 @@ func (r *reader) entry(k kind) (entry any, err error) {
 	case kindCopy:
 		from := journal.Position(r.Uint())
 		entry = Copy{from, r.end - journal.Position(len(r.Rest()))}
+	case kindPause:
+		entry = Pause{What: uint8(r.Uint()), Destination: r.Text()}
 	case kindDedup:
 		e := Dedup{UntilMs: int64(r.Uint())}
 		copy(e.Key[:], r.Bytes())
@@ -130,7 +132,7 @@ func (r *reader) progress() Progress {
 
 func (r *reader) item() Item {
 	e := Item{Progress: r.progress(), Ref: r.ref(), QoS: uint8(r.Uint())}
-	r.Flags(&e.Retain, &e.FromRetained, &e.Gap, &e.Ageless, &e.Strict)
+	r.Flags(&e.Retain, &e.FromRetained, &e.Gap, &e.Ageless, &e.Strict, &e.Logged)
 	for range r.Count() {
 		e.SubscriptionIDs = append(e.SubscriptionIDs, uint32(r.Uint()))
 	}
@@ -145,8 +147,11 @@ func (r *reader) item() Item {
 
 func (r *reader) history() *History {
 	h := &History{Failures: uint32(r.Uint()), Retries: uint32(r.Uint()), NotBeforeMs: int64(r.Uint()), GivenUp: deadletter.Reason(r.Text())}
-	var isLoan, isLetter bool
-	if r.Flags(&isLoan, &isLetter); isLoan {
+	var isLoan, isLetter, hasControls bool
+	if r.Flags(&isLoan, &isLetter, &hasControls); hasControls {
+		h.Unit, h.Part, h.Rank, h.Quota = Unit(r.Uint()), Part(r.Uint()), r.Text(), r.Text()
+	}
+	if isLoan {
 		h.Loan = &Loan{r.backlogID(), Place(r.Uint()), r.Text()}
 	}
 	if isLetter {

@@ -15,6 +15,7 @@ type State struct {
 	Retained map[string]*Retain
 	Wills    map[string]Will
 	Dedup    map[DedupKey]int64
+	Pauses   map[string]Pause
 	copies   map[journal.Position]journal.Position
 }
 
@@ -35,6 +36,7 @@ func NewState() *State {
 		Retained: map[string]*Retain{},
 		Wills:    map[string]Will{},
 		Dedup:    map[DedupKey]int64{},
+		Pauses:   map[string]Pause{},
 		copies:   map[journal.Position]journal.Position{},
 	}
 }
@@ -142,6 +144,10 @@ func (s *State) Apply(entry any) {
 		delete(s.Wills, e.ClientID)
 	case Dedup:
 		s.Dedup[e.Key] = e.UntilMs
+	case Pause:
+		if s.Pauses[e.Destination] = e; e.What == 0 {
+			delete(s.Pauses, e.Destination)
+		}
 	case Copy:
 		s.copies[e.From] = e.To
 	case Counters:

@@ -107,7 +107,7 @@ func (w *Writer) Item(e Item) {
 	w.open(kindItem)
 	w.progress(e.Progress)
 	w.ref(e.Ref)
-	w.uints(uint64(e.QoS), fields.Flags(e.Retain, e.FromRetained, e.Gap, e.Ageless, e.Strict), uint64(len(e.SubscriptionIDs)))
+	w.uints(uint64(e.QoS), fields.Flags(e.Retain, e.FromRetained, e.Gap, e.Ageless, e.Strict, e.Logged), uint64(len(e.SubscriptionIDs)))
 	for _, id := range e.SubscriptionIDs {
 		w.uints(uint64(id))
 	}
@@ -123,7 +123,12 @@ func (w *Writer) Item(e Item) {
 func (w *Writer) history(h *History) {
 	w.uints(uint64(h.Failures), uint64(h.Retries), uint64(h.NotBeforeMs))
 	w.texts(string(h.GivenUp))
-	w.uints(fields.Flags(h.Loan != nil, h.Letter != nil))
+	hasControls := h.Unit != 0 || h.Rank != "" || h.Quota != "" || h.Part != 0
+	w.uints(fields.Flags(h.Loan != nil, h.Letter != nil, hasControls))
+	if hasControls {
+		w.uints(uint64(h.Unit), uint64(h.Part))
+		w.texts(h.Rank, h.Quota)
+	}
 	if l := h.Loan; l != nil {
 		w.uints(uint64(l.Lender), uint64(l.Place))
 		w.texts(l.Name)
@@ -226,6 +231,13 @@ func (w *Writer) Dedup(e Dedup) {
 	w.open(kindDedup)
 	w.uints(uint64(e.UntilMs))
 	w.Data = fields.AppendText(w.Data, e.Key[:])
+	w.close()
+}
+
+func (w *Writer) Pause(e Pause) {
+	w.open(kindPause)
+	w.uints(uint64(e.What))
+	w.texts(e.Destination)
 	w.close()
 }
 

@@ -11,7 +11,7 @@ import (
 
 // FormatVersion covers the parts of this package, and the entries and messages inside them.
 // Each version only adds to the one before, so a log may hold records of any up to this one.
-const FormatVersion = 2
+const FormatVersion = 3
 
 const (
 	// Magic starts every record. It and the checksum have the same place in every version.

@@ -23,6 +23,7 @@ const (
 	Passing Kind = "subscription" // client id, a serial
 	Group   Kind = "group"        // name, filter
 	Queue   Kind = "queue"        // name
+	Work    Kind = "work"         // destination, unit of work
 	Link    Kind = "link"         // name
 )
 

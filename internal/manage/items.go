@@ -16,15 +16,17 @@ type Subscription struct {
 	Name     string `json:"name"`
 	ClientID string `json:"client_id"`
 	// Filter is the topic filter, or a queue's name as MQTT writes it.
-	Filter    string   `json:"filter"`
-	Topics    []string `json:"topics,omitempty"` // from which a queue collects
-	Selector  string   `json:"selector,omitempty"`
-	QoS       uint8    `json:"qos"`
-	Durable   bool     `json:"durable"`
-	Shared    bool     `json:"shared"`
-	Declared  bool     `json:"declared"` // by the configuration
-	Full      bool     `json:"full"`
-	Consumers int      `json:"consumers"`
+	Filter   string   `json:"filter"`
+	Topics   []string `json:"topics,omitempty"` // from which a queue collects
+	Selector string   `json:"selector,omitempty"`
+	QoS      uint8    `json:"qos"`
+	Durable  bool     `json:"durable"`
+	Shared   bool     `json:"shared"`
+	Declared bool     `json:"declared"` // by the configuration
+	Full     bool     `json:"full"`
+	// OverThreshold says that its producers are being slowed down.
+	OverThreshold bool `json:"over_threshold"`
+	Consumers     int  `json:"consumers"`
 
 	Buffered      int64 `json:"buffered"` // with those in flight
 	BufferedBytes int64 `json:"buffered_bytes"`

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 
+	"pontoon/configs"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
 	"pontoon/internal/policy"
@@ -53,6 +54,13 @@ type Engine interface {
 	// PurgeDeadLetters drops the selected dead letters that are not in flight.
 	PurgeDeadLetters(context.Context, Selection) (int, error)
 
+	// Pause stops activities of a queue, or of the topics at and below a filter, until Resume. That also
+	// lifts what the configuration pauses, until the next start. Each returns what is then paused there.
+	Pause(ctx context.Context, destination string, what configs.Pauses) (configs.Pauses, error)
+	Resume(ctx context.Context, destination string, what configs.Pauses) (configs.Pauses, error)
+	// Pauses lists what operators have paused and not resumed.
+	Pauses() ([]Pause, error)
+
 	// Explain decides a publish as a real one is decided, and changes nothing. Policies are applied
 	// to its sender, unless that is nil.
 	Explain(m *message.Message, sender *policy.Client) (Explanation, error)
@@ -60,6 +68,12 @@ type Engine interface {
 	// Snapshot lends read the journal as it is after a commit that follows the call. Traffic goes on,
 	// but nothing is compacted until read returns, so it serves one caller at a time.
 	Snapshot(ctx context.Context, read func(*journal.Snapshot) error) error
+}
+
+// Pause is an operator's. Destination is as MQTT writes it.
+type Pause struct {
+	Destination string
+	What        configs.Pauses
 }
 
 // Page asks for a part of a list.

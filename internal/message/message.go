@@ -21,6 +21,10 @@ type Message struct {
 	Retain      bool
 	Format      Format
 	BodyType    BodyType
+	// WasDirect says that an override has raised its level. BatchWaitMs is how long a writer may keep it
+	// back for company. Neither is stored.
+	WasDirect   bool
+	BatchWaitMs uint16
 	Shared      bool // several subscribers get it, so an encoding is worth keeping
 
 	layouts atomic.Pointer[layout]
@@ -53,6 +57,9 @@ const (
 	// AddedDestination has where a dead letter was going, as /topic/NAME or /queue/NAME.
 	AddedDestination = "dlq-destination"
 )
+
+// AddedSender is the name in Properties.Added of the user who sent the message.
+const AddedSender = "JMSXUserID"
 
 // Property is a user property or an application's header.
 type Property struct{ Name, Value string }
@@ -88,7 +95,7 @@ const (
 func (m *Message) Clone() *Message {
 	clone := &Message{
 		ID: m.ID, Topic: m.Topic, Body: m.Body, Publisher: m.Publisher, TimestampMs: m.TimestampMs, ExpiresMs: m.ExpiresMs,
-		Properties: new(Properties), Level: m.Level, Retain: m.Retain, Format: m.Format, BodyType: m.BodyType,
+		Properties: new(Properties), Level: m.Level, Retain: m.Retain, Format: m.Format, BodyType: m.BodyType, BatchWaitMs: m.BatchWaitMs,
 	}
 	if m.Properties != nil {
 		*clone.Properties = *m.Properties

@@ -107,6 +107,7 @@ var refusalCodes = map[door.Cause]codes{
 	door.Full:          same(packet.QuotaExceeded),
 	door.BadTopic:      {packet.TopicNameInvalid, packet.TopicNameInvalid, packet.TopicFilterInvalid, packet.TopicNameInvalid},
 	door.NeedsStore:    {packet.QoSNotSupported, packet.ImplementationSpecific, packet.ImplementationSpecific, packet.QoSNotSupported},
+	door.TooLarge:      same(packet.ImplementationSpecific),
 	door.Invalid:       same(packet.ImplementationSpecific),
 	door.NoSubscribers: same(packet.ImplementationSpecific),
 	door.Removed:       {disconnect: packet.AdministrativeAction},

@@ -1,0 +1,224 @@
+package routing
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"pontoon/configs"
+	"pontoon/internal/door"
+	"pontoon/internal/entry"
+	"pontoon/internal/manage"
+	"pontoon/internal/topic"
+)
+
+const (
+	maxPauses = 1000
+	// closedToSends are the activities whose pause refuses a new message.
+	closedToSends = configs.Production | configs.Insertion
+)
+
+// pauses is what operators have said, over what the configuration does.
+type pauses struct {
+	// orders are oldest first, and a later one wins. Those that pause are stored.
+	orders []pauseOrder
+	// somewhere has all activities that may be paused, so that most engines look no further.
+	somewhere configs.Pauses
+	// insertionSinceMs is when insertion came to be among those. What was due before then is visible.
+	insertionSinceMs int64
+	gated            []*backlog // that may have items behind a gate
+}
+
+type pauseOrder struct {
+	destination string
+	what        configs.Pauses
+	resumes     bool
+}
+
+// reaches reports whether what is said of a queue or of a node of the topic tree holds for a name.
+func reaches(destination, name string) bool {
+	if topic.IsQueue(destination) || topic.IsQueue(name) {
+		return topic.IsQueue(destination) && topic.Covers(destination, name)
+	}
+	return topic.Covers(destination, name) || topic.Covers(destination+"/#", name)
+}
+
+// pausedAt returns the activities that are paused for a topic or queue with these settings.
+func (e *Engine) pausedAt(name string, s *settings) configs.Pauses {
+	paused := s.Paused
+	for _, o := range e.pauses.orders {
+		if !reaches(o.destination, name) {
+			continue
+		} else if paused |= o.what; o.resumes {
+			paused &^= o.what
+		}
+	}
+	return paused
+}
+
+func errPaused(name string) *door.Refusal {
+	if queue, isQueue := strings.CutPrefix(name, topic.QueuePrefix); isQueue {
+		return door.Refuse(door.Full, "the queue %.200q is paused, and takes no messages", queue)
+	}
+	return door.Refuse(door.Full, "the topic %.200q is paused, and takes no messages", name)
+}
+
+// Pause implements manage.Engine.
+func (m manager) Pause(ctx context.Context, destination string, what configs.Pauses) (configs.Pauses, error) {
+	return m.order(ctx, pauseOrder{destination, what, false})
+}
+
+// Resume implements manage.Engine.
+func (m manager) Resume(ctx context.Context, destination string, what configs.Pauses) (configs.Pauses, error) {
+	return m.order(ctx, pauseOrder{destination, what, true})
+}
+
+// Pauses implements manage.Engine.
+func (m manager) Pauses() (list []manage.Pause, err error) {
+	err = m.locked(func() error {
+		for _, o := range m.pauses.orders {
+			if !o.resumes {
+				list = append(list, manage.Pause{Destination: o.destination, What: o.what})
+			}
+		}
+		return nil
+	})
+	return list, err
+}
+
+func (m manager) order(ctx context.Context, o pauseOrder) (paused configs.Pauses, err error) {
+	if err := topic.CheckFilter(o.destination); err != nil {
+		return 0, fmt.Errorf("%w: %w", manage.ErrInvalid, err)
+	} else if topic.IsShared(o.destination) || o.destination == topic.QueuePrefix {
+		return 0, fmt.Errorf("%w: %.200q is no topic or queue", manage.ErrInvalid, o.destination)
+	}
+	err = m.change(ctx, func() error {
+		o.destination = m.options.Config.Resolve(o.destination)
+		if !o.resumes && len(m.pauses.orders) >= maxPauses {
+			return fmt.Errorf("%w: there are %d pauses already; resume some, or pause a topic above them", manage.ErrInvalid, maxPauses)
+		}
+		m.addOrder(o)
+		m.applyPauses()
+		paused = m.pausedAt(o.destination, m.settingsFor(o.destination))
+		return nil
+	})
+	return paused, err
+}
+
+// addOrder takes its activities out of the earlier orders that it overrules whole.
+func (e *Engine) addOrder(o pauseOrder) {
+	p := &e.pauses
+	for i := range p.orders {
+		if earlier := &p.orders[i]; earlier.what&o.what != 0 && reaches(o.destination, earlier.destination) {
+			if earlier.what &^= o.what; !earlier.resumes {
+				e.storePause(earlier.destination)
+			}
+		}
+	}
+	p.orders = slices.DeleteFunc(p.orders, func(earlier pauseOrder) bool { return earlier.what == 0 })
+	if !o.resumes {
+		p.orders = append(p.orders, o)
+		e.storePause(o.destination)
+	} else if len(p.orders) < 2*maxPauses && p.somewhere&o.what != 0 {
+		p.orders = append(p.orders, o)
+	}
+}
+
+func (e *Engine) pauseEntry(destination string) entry.Pause {
+	stated := entry.Pause{Destination: destination}
+	for _, o := range e.pauses.orders {
+		if o.destination == destination && !o.resumes {
+			stated.What |= uint8(o.what)
+		}
+	}
+	return stated
+}
+
+func (e *Engine) storePause(destination string) {
+	if e.hasStore() {
+		e.write().Pause(e.pauseEntry(destination))
+	}
+}
+
+// applyPauses follows any change of what is paused. All that was behind a gate waits again, and meets
+// the gate once more on its way out if it is still closed.
+func (e *Engine) applyPauses() {
+	p := &e.pauses
+	was := p.somewhere
+	p.somewhere = e.options.Config.Paused()
+	for _, o := range p.orders {
+		if !o.resumes {
+			p.somewhere |= o.what
+		}
+	}
+	if was|p.somewhere == 0 {
+		return
+	} else if was&configs.Insertion == 0 && e.lastConnection > 0 {
+		p.insertionSinceMs = e.nowMs
+	}
+	e.routes.invalidate()
+	for _, b := range sortedValues(e.shared) {
+		if b.isQueue() {
+			e.pauseQueue(b)
+		}
+	}
+	gated := p.gated
+	p.gated = nil
+	for _, b := range gated {
+		b.isGated = false
+		e.recallUnsent(b) // or they would pass older ones
+		for _, it := range e.takeAllAside(b, func(a *asideItem) bool { return a.gated }) {
+			e.putBack(b, it)
+		}
+		e.stir(b)
+	}
+}
+
+func (e *Engine) pauseQueue(b *backlog) {
+	b.paused = e.pausedAt(b.Name.Filter, e.settingsFor(b.Name.Filter))
+	e.stir(b)
+}
+
+func (e *Engine) recallUnsent(b *backlog) {
+	for _, k := range slices.Clone(b.consumers) {
+		for f := k.newest; f != nil && !f.sent && !k.browses && f.notes.Loan == nil; f = k.newest {
+			it := k.land(f)
+			if it.attempts--; f.fresh {
+				it.packetID = 0
+			}
+			e.putBack(b, it)
+			defer e.refill(k.windowFor(f.level))
+		}
+	}
+}
+
+// isUninserted reports whether an item became due, by its delay or its transaction, while insertion
+// may have been paused.
+func (e *Engine) isUninserted(it *item) bool {
+	return it.notes.NotBeforeMs != 0 && it.notes.NotBeforeMs >= e.pauses.insertionSinceMs && it.notes.Failures == 0 && it.notes.Letter == nil
+}
+
+// isStopped reports whether these pauses keep an item from consumers.
+func (e *Engine) isStopped(it *item, paused configs.Pauses) bool {
+	return paused&configs.Consumption != 0 || paused&configs.Insertion != 0 && e.isUninserted(it)
+}
+
+// meetsGate reports whether a delivery of a topic or queue must wait. A backlog may hold messages of many
+// topics, which only here are all at hand.
+func (e *Engine) meetsGate(f *flight, name string) bool {
+	if e.pauses.somewhere&^configs.Production == 0 || f.consumer.browses || f.notes.Loan != nil {
+		return false
+	}
+	r, err := e.route(name)
+	return err == nil && e.isStopped(&f.item, r.paused)
+}
+
+// gate sets an item aside until pauses change, or it expires.
+func (e *Engine) gate(b *backlog, it item) {
+	e.delay(b, it, math.MaxInt64).gated = true
+	if !b.isGated {
+		b.isGated, e.pauses.gated = true, append(e.pauses.gated, b)
+	}
+}

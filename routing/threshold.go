@@ -1,0 +1,39 @@
+package routing
+
+const (
+	// slowedIntervalMs is the time that each message costs a producer whose backlog is over a threshold.
+	slowedIntervalMs = 10
+	// maxSlowedMs bounds what one large transaction costs.
+	maxSlowedMs = 1000
+)
+
+// watchThresholds notes a subscription that passes a high mark, or is back at its low ones.
+func (e *Engine) watchThresholds(s *subscription) {
+	t, held := &s.settings.Thresholds, s.held
+	isOver := func(messages int, bytes int64) bool {
+		return t.MessagesHigh > 0 && held.messages > int64(messages) || t.BytesHigh > 0 && held.bytes > bytes
+	}
+	switch {
+	case !s.isHigh && isOver(t.MessagesHigh, int64(t.BytesHigh)):
+		s.isHigh = true
+		e.note(s.describe(e.logs.levels.Warn()).Int64("messages", held.messages).Int64("bytes", held.bytes), "a subscription is over its high threshold; its producers are slowed down")
+	case s.isHigh && !isOver(t.MessagesLow, int64(t.BytesLow)):
+		s.isHigh = false
+		e.note(s.describe(e.logs.levels.Info()).Int64("messages", held.messages).Int64("bytes", held.bytes), "a subscription is back at its low threshold")
+	}
+}
+
+// slow charges a producer for a message. It keeps the credit of one tick, which is when it is woken.
+func (c *connection) slow() {
+	nowMs := c.engine.nowMs
+	c.slowedUntilMs = min(max(c.slowedUntilMs, nowMs-tickInterval.Milliseconds())+slowedIntervalMs, nowMs+maxSlowedMs)
+}
+
+// isSlowed reports whether the connection's next publish must wait. Then its reader is resumed in time.
+func (c *connection) isSlowed() bool {
+	if c.slowedUntilMs <= c.engine.nowMs {
+		return false
+	}
+	c.resumeAt(c.slowedUntilMs)
+	return true
+}
