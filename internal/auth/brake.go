@@ -41,30 +41,6 @@ type brake struct {
 	familiar recent[familiarKey, struct{}]
 }
 
-type laneKind uint8
-
-const (
-	pairLane laneKind = iota // one user at one address
-	addressLane
-	userLane
-)
-
-var laneRules = [...]struct{ slots, freeFailures int }{pairLane: {1, 5}, addressLane: {8, 20}, userLane: {4, 10}}
-
-type laneKey struct {
-	kind   laneKind
-	method method
-	// favoured lanes are apart from those that guessers fill.
-	favoured bool
-	from     netip.Addr
-	user     uint64
-}
-
-type lane struct {
-	slots source.Slots
-	users int
-}
-
 type tally struct {
 	count int
 	last  time.Time
@@ -81,10 +57,12 @@ type claim struct {
 	from   netip.Addr
 	// folded is the same for the spellings that a directory takes for one name.
 	user, folded uint64
+	// unknown says that no source could have the name.
+	unknown bool
 }
 
 func (l *Logins) claimOf(by method, a Attempt) claim {
-	c := claim{method: by, from: networkOf(a.Address)}
+	c := claim{method: by, from: networkOf(a.Address), unknown: by == byPassword && !l.accounts.has(a.User)}
 	if !by.takesToken() {
 		user, folded := l.digestOf(a.User), l.digestOf(strings.Join(strings.Fields(strings.ToLower(a.User)), ""))
 		c.user, c.folded = binary.BigEndian.Uint64(user[:]), binary.BigEndian.Uint64(folded[:])
@@ -112,6 +90,7 @@ func (b *brake) run(ctx context.Context, c claim, check func() error) error {
 	}
 	var held []laneKey
 	leave := func() { b.leave(c.from, held) }
+	firstTry := false
 	for kind := range laneKind(len(laneRules)) {
 		key, needed := b.laneFor(kind, c)
 		if !needed {
@@ -121,22 +100,41 @@ func (b *brake) run(ctx context.Context, c claim, check func() error) error {
 			leave()
 			return err
 		}
-		held = append(held, key)
+		held, firstTry = append(held, key), firstTry || kind == addressLane && key.standing == untried
 	}
 	err := check()
 	delay := b.record(c, held, err)
+	left := make(chan struct{})
 	if delay == 0 {
 		leave()
-		return err
+		close(left)
+	} else { // the slots are kept for the whole delay, even if the answer is due before
+		time.AfterFunc(delay, func() { leave(); close(left) })
 	}
-	// The slots are kept for the whole delay, even if the answer is due before.
-	left := make(chan struct{})
-	time.AfterFunc(delay, func() { leave(); close(left) })
+	if firstTry && door.CauseOf(err) == door.BadLogin {
+		return b.answerAsSuspect(ctx, c, delay, err)
+	}
 	select {
 	case <-left:
 	case <-ctx.Done():
 	}
 	return err
+}
+
+// answerAsSuspect makes a failed first try wait as an unknown name does, or time would show which names exist.
+func (b *brake) answerAsSuspect(ctx context.Context, c claim, delay time.Duration, refusal error) error {
+	key := laneKey{kind: addressLane, method: c.method, from: c.from}
+	if err := b.take(ctx, key); err != nil {
+		return err
+	}
+	b.mu.Lock()
+	b.release(key)
+	b.mu.Unlock()
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+	}
+	return refusal
 }
 
 func (b *brake) admit(from netip.Addr) bool {
@@ -151,52 +149,38 @@ func (b *brake) admit(from netip.Addr) bool {
 }
 
 // laneFor is what keeps guessers from locking a user out. At an address where the user has logged
-// in before, it waits for none of them; at one with no failures, only for a guesser's first try.
+// in before, it waits for none of them; at one where it has not failed, only for their first tries.
 func (b *brake) laneFor(kind laneKind, c claim) (key laneKey, needed bool) {
+	key = laneKey{kind: kind, method: c.method, from: c.from}
+	if c.method.takesToken() || kind == tokenLane {
+		return key, c.method.takesToken() && kind == tokenLane
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	_, familiar := b.familiar.get(familiarKey{c.from, c.user})
-	named := !c.method.takesToken()
-	switch kind {
-	case pairLane:
-		return laneKey{kind: kind, method: c.method, from: c.from, user: c.folded}, named
-	case addressLane:
-		return laneKey{kind: kind, method: c.method, from: c.from, favoured: familiar}, true
+	_, isFamiliar := b.familiar.get(familiarKey{c.from, c.user})
+	pair := laneKey{kind: pairLane, method: c.method, from: c.from, user: c.folded}
+	switch {
+	case kind == pairLane:
+		return pair, true
+	case kind == userLane:
+		key = laneKey{kind: kind, method: c.method, user: c.folded}
+		if b.failuresOf(laneKey{kind: addressLane, method: c.method, from: c.from}) == 0 {
+			key.standing = untried
+		}
+		return key, !isFamiliar
+	case isFamiliar:
+		key.standing = familiar
+	case !c.unknown && b.failuresOf(pair) == 0:
+		key.standing = untried
 	}
-	clean := b.failuresOf(laneKey{kind: addressLane, method: c.method, from: c.from}) == 0
-	return laneKey{kind: kind, method: c.method, user: c.folded, favoured: clean}, named && !familiar
-}
-
-func (b *brake) take(ctx context.Context, key laneKey) error {
-	b.mu.Lock()
-	l := b.lanes[key]
-	if l == nil {
-		l = &lane{slots: make(source.Slots, laneRules[key.kind].slots)}
-		b.lanes[key] = l
-	}
-	l.users++
-	b.mu.Unlock()
-	err := l.slots.Take(ctx)
-	if err != nil {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.drop(key)
-	}
-	return err
-}
-
-func (b *brake) drop(key laneKey) {
-	if b.lanes[key].users--; b.lanes[key].users == 0 {
-		delete(b.lanes, key)
-	}
+	return key, true
 }
 
 func (b *brake) leave(from netip.Addr, held []laneKey) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, key := range held {
-		b.lanes[key].slots.Release()
-		b.drop(key)
+		b.release(key)
 	}
 	b.total--
 	if b.pending[from]--; b.pending[from] == 0 {
@@ -216,7 +200,7 @@ func (b *brake) record(c claim, held []laneKey, err error) (delay time.Duration)
 	}
 	b.familiar.remove(familiarKey{c.from, c.user})
 	for _, key := range held {
-		key.favoured = false
+		key.standing = suspect
 		count := b.failuresOf(key) + 1
 		b.failures.put(key, tally{count, time.Now()})
 		delay = max(delay, time.Duration(count-laneRules[key.kind].freeFailures)*delayStep)

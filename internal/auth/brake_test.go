@@ -89,14 +89,53 @@ func TestGuessesInParallelGainNothing(t *testing.T) {
 	}
 }
 
-func TestRememberedPasswordDoesNotJumpItsAddressesQueue(t *testing.T) {
+func TestRememberedPasswordWaitsForATurn(t *testing.T) {
 	inBubble(t, func(t *testing.T, l *Logins) {
 		atOnce(t, l, 2)
 		wait, start := guess(t, l, 1000, func(int) (int, string) { return 1, "ann" }), time.Now()
-		if _, _ = l.Check(t.Context(), attempt(1, "ann", "right")); time.Since(start) < l.timeout {
+		if _, _ = l.Check(t.Context(), attempt(1, "ann", "right")); time.Since(start) == 0 {
 			t.Error("the right guess was told early")
 		}
 		wait()
+	})
+}
+
+func TestTheLoginAfterAStormHasTheNextTurn(t *testing.T) {
+	inBubble(t, func(t *testing.T, l *Logins) {
+		wait := guess(t, l, 1000, func(int) (int, string) { return 1, "ann" })
+		expect(t, l, "ann", "right", "ann")
+		wait()
+	})
+}
+
+func TestAFirstLoginDoesNotWaitForGuessersAtItsAddress(t *testing.T) {
+	inBubble(t, func(t *testing.T, l *Logins) {
+		wait := guess(t, l, 1000, func(i int) (int, string) { return 1, fmt.Sprint("u", i) })
+		atOnce(t, l, 1)
+		wait()
+	})
+}
+
+func TestAFailedFirstTryDoesNotShowThatTheNameExists(t *testing.T) {
+	inBubble(t, func(t *testing.T, l *Logins) {
+		wait := guess(t, l, 1000, func(i int) (int, string) { return 1, fmt.Sprint("u", i) })
+		expect(t, l, "ann", "other", "busy")
+		wait()
+	})
+}
+
+func TestBadTokensDoNotLockOutTheirAddress(t *testing.T) {
+	inBubble(t, func(t *testing.T, l *Logins) {
+		c := l.claimOf(byOAuth, attempt(1, oauthUser, "x"))
+		for range 500 {
+			go func() { _ = l.brake.run(t.Context(), c, func() error { return source.ErrExpired }) }()
+		}
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), l.timeout)
+		defer cancel()
+		if err := l.brake.run(ctx, c, func() error { return nil }); err != nil {
+			t.Error(err)
+		}
 	})
 }
 

@@ -131,6 +131,9 @@ func TestJWTs(t *testing.T) {
 			t.Errorf("it expires at %v", login.Expires)
 		}
 	}
+	if login := expect(t, l, "", issuer.Token(claims{"exp": now + 300}), "alice []"); login.Expires.Unix() != now+300 {
+		t.Errorf("the skew prolongs a login that was made in time, to %v", login.Expires)
+	}
 	nested := open(t, nil, `oauth: {jwks_file: %q, audience: pontoon, user_claim: "a.example/id", groups_claim: realm.roles}`, keys)
 	expect(t, nested, "", issuer.Token(claims{"a.example/id": 12345678901234567, "realm": claims{"roles": []string{"r"}}}), "12345678901234567 [r]")
 }

@@ -75,8 +75,8 @@ func (k *Keys) identify(body, outerExpiry string) (id source.Identity, err error
 	if err != nil {
 		return id, errInvalid
 	}
-	if id.Expires = time.UnixMilli(min(max(millis, 0), year9999)).Add(k.skew); !time.Now().Before(id.Expires) {
-		return id, source.ErrExpired
+	if id.Expires, err = source.EndOf(time.UnixMilli(min(max(millis, 0), year9999)), k.skew); err != nil {
+		return id, err
 	}
 	realmAndName, isUser := strings.CutPrefix(fields["u"], "user:")
 	_, name, _ := strings.Cut(realmAndName, "/")

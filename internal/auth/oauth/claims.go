@@ -30,17 +30,16 @@ func (p *Provider) identify(c claims, strict bool) (id source.Identity, err erro
 	if audiences, _ := texts(c["aud"]); s.Audience != "" && judged("aud") && !slices.Contains(audiences, s.Audience) {
 		return id, source.Reject("the token is for another audience")
 	}
-	now := time.Now()
 	if judged("exp") {
 		expiry, ok := instant(c["exp"])
 		if !ok {
 			return id, source.Reject("the token has no valid exp claim")
 		}
-		if id.Expires = expiry.Add(p.skew); !now.Before(id.Expires) {
-			return id, source.ErrExpired
+		if id.Expires, err = source.EndOf(expiry, p.skew); err != nil {
+			return id, err
 		}
 	}
-	if start, ok := instant(c["nbf"]); c["nbf"] != nil && (!ok || start.After(now.Add(p.skew))) {
+	if start, ok := instant(c["nbf"]); c["nbf"] != nil && (!ok || start.After(time.Now().Add(p.skew))) {
 		return id, source.Reject("the token is not valid yet")
 	}
 	user := c.find(s.UserClaim)

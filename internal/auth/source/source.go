@@ -38,6 +38,18 @@ type Identity struct {
 	Expires time.Time
 }
 
+// EndOf returns when a login ends whose token expires at a time. The skew admits a token that is just
+// past it, in case this clock is ahead, but does not prolong a login that was made in time.
+func EndOf(expiry time.Time, skew time.Duration) (time.Time, error) {
+	now := time.Now()
+	for _, end := range []time.Time{expiry, expiry.Add(skew)} {
+		if now.Before(end) {
+			return end, nil
+		}
+	}
+	return time.Time{}, ErrExpired
+}
+
 // Check refuses an identity that is past a limit. To drop a group instead could evade a policy that denies it.
 func (id Identity) Check() error {
 	if err := names.Check(id.User); err != nil {
