@@ -96,6 +96,32 @@ func TestAWebSocketIsAStreamThatOutlivesADeadline(t *testing.T) {
 	}
 }
 
+func TestMessagesThatArriveTogetherAreReadTogether(t *testing.T) {
+	type socketKey struct{}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ws, err := websocket.Accept(w, r, nil)
+		if err != nil {
+			return
+		}
+		defer func() { _ = ws.CloseNow() }()
+		_, _, _ = ws.Read(r.Context()) // if it fails, so does the client's read
+		_, _ = io.WriteString(r.Context().Value(socketKey{}).(net.Conn), "\x82\x01a\x81\x01b\x82\x01c\x88\x00")
+		_, _, _ = ws.Read(r.Context())
+	}))
+	server.Config.ConnContext = func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, socketKey{}, c) }
+	server.Start()
+	t.Cleanup(server.Close)
+	conn, err := dialURL(t, "ws://"+server.Listener.Addr().String(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.WriteString(conn, "go") // if it fails, so does the read
+	got := make([]byte, 10)
+	if n, err := conn.Read(got); string(got[:n]) != "abc" {
+		t.Errorf("got %q and %v", got[:n], err)
+	}
+}
+
 func TestAFailedHandshakeNamesItsCauseAndNoSecret(t *testing.T) {
 	plain, _ := serve(t, httptest.NewServer)
 	secure, trust := serve(t, httptest.NewTLSServer)

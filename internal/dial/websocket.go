@@ -1,6 +1,7 @@
 package dial
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 
 const (
 	pumpBytes      = 32 << 10
+	chunkBytes     = 4 << 10
 	maxReasonBytes = 200
 	// maxHeaderBytes bounds the answer to an upgrade.
 	maxHeaderBytes = 64 << 10
@@ -27,9 +29,10 @@ var subprotocols = map[Protocol][]string{MQTT: {"mqtt"}, STOMP: {"v12.stomp", "v
 
 // upgrade opens a WebSocket on a connection, which has had its TLS handshake if it needs one.
 func (t Target) upgrade(ctx context.Context, conn net.Conn) (net.Conn, error) {
+	below := &carrier{Conn: conn, input: bufio.NewReaderSize(conn, pumpBytes)}
 	client := &http.Client{
 		Transport: &http.Transport{
-			DialContext:            func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+			DialContext:            func(context.Context, string, string) (net.Conn, error) { return below, nil },
 			MaxResponseHeaderBytes: maxHeaderBytes,
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -50,8 +53,26 @@ func (t Target) upgrade(ctx context.Context, conn net.Conn) (net.Conn, error) {
 	s := &stream{Conn: conn, ws: ws, text: t.Protocol == STOMP, pumped: make(chan struct{})}
 	var feed net.Conn
 	s.input, feed = net.Pipe()
-	go s.pump(feed)
+	below.decoded = bufio.NewWriterSize(feed, pumpBytes)
+	go s.pump(below.decoded, feed)
 	return s, nil
+}
+
+// carrier is the connection as the library sees it. It holds messages back until the library has
+// decoded all that has arrived, so that a Read gets a batch, as on a bare socket, and can answer it in one write.
+type carrier struct {
+	net.Conn
+	input   *bufio.Reader
+	decoded *bufio.Writer // nil during the handshake
+}
+
+func (c *carrier) Read(into []byte) (int, error) {
+	if c.decoded != nil && c.input.Buffered() == 0 {
+		if err := c.decoded.Flush(); err != nil {
+			return 0, err
+		}
+	}
+	return c.input.Read(into)
 }
 
 // stream is a WebSocket as a net.Conn. The library's own adapter does not serve: it takes only one
@@ -74,16 +95,18 @@ type stream struct {
 }
 
 // pump runs until the WebSocket ends or Close is called.
-func (s *stream) pump(feed net.Conn) {
+func (s *stream) pump(decoded *bufio.Writer, feed net.Conn) {
 	defer func() { _ = feed.Close() }() // closing a pipe cannot fail
 	defer close(s.pumped)
-	buffer := make([]byte, pumpBytes)
+	buffer := make([]byte, chunkBytes)
+	var sink io.Writer = struct{ io.Writer }{decoded} // its ReadFrom could not bear a Flush within a read
 	for s.cause == nil {
 		var message io.Reader
 		if _, message, s.cause = s.ws.Reader(context.Background()); s.cause == nil {
-			_, s.cause = io.CopyBuffer(feed, message, buffer)
+			_, s.cause = io.CopyBuffer(sink, message, buffer)
 		}
 	}
+	_ = decoded.Flush() // it fails only after Close
 	if status := websocket.CloseStatus(s.cause); status == websocket.StatusNormalClosure || status == websocket.StatusGoingAway ||
 		status == websocket.StatusNoStatusRcvd || errors.Is(s.cause, io.EOF) {
 		s.cause = io.EOF
