@@ -19,6 +19,7 @@ const websocketListeners = `
 listeners:
   - {name: mqtt, protocol: mqtt, address: "127.0.0.1:0", websocket: true, allowed_origins: ["https://app.example.com", "*.example.org"]}
   - {name: stomp, protocol: stomp, address: "127.0.0.1:0", websocket: true}
+  - {name: narrow, protocol: stomp, address: "127.0.0.1:0", websocket: true, allowed_origins: ["http://localhost:3000"]}
   - {name: plain, protocol: stomp, address: "127.0.0.1:0"}
 `
 
@@ -50,6 +51,14 @@ func TestWebSocketUpgrades(t *testing.T) {
 		options := websocket.DialOptions{HTTPHeader: http.Header{"Origin": {test.origin}}}
 		if s, status := websocketOpen(g.dial(t, "mqtt"), "ws://"+test.host, options); (s != nil) != test.admitted || s == nil && status != http.StatusForbidden {
 			t.Errorf("%+v got status %d", test, status)
+		}
+	}
+	for origin, admitted := range map[string]bool{
+		"http://localhost:3000": true, "https://localhost:8083": true, "http://localhost:3001": false, "http://127.0.0.1": false,
+	} {
+		options := websocket.DialOptions{HTTPHeader: http.Header{"Origin": {origin}}}
+		if s, status := websocketOpen(g.dial(t, "narrow"), "ws://localhost:8083", options); (s != nil) != admitted {
+			t.Errorf("with one port of the host listed, %s got status %d", origin, status)
 		}
 	}
 	for request, want := range map[string]int{
@@ -123,6 +132,30 @@ func TestWebSocketAnswersPingsAndCloses(t *testing.T) {
 	}
 	if err := socket.Close(websocket.StatusGoingAway, "bye"); err != nil {
 		t.Errorf("the close handshake failed: %v", err)
+	}
+}
+
+func TestWebSocketPongsThatAreNotReadDoNotStopTheReader(t *testing.T) {
+	t.Parallel()
+	g := startGateway(t, websocketListeners)
+	witness := stompDial(t, g, "plain").connect("1.2").subscribe("s", "/topic/t")
+	c := stompDial(t, g, "stomp")
+	raw := c.socket
+	c.through(websocketWrap(t, nil))
+	const ping, pong = "\x89\x81\x00\x00\x00\x00p", "\x8a\x01p" // a mask of zeros
+	_ = raw.SetDeadline(time.Now().Add(patience))
+	_, _ = io.WriteString(raw, ping) // if it fails, so does the read
+	answer := make([]byte, len(pong))
+	if _, err := io.ReadFull(raw, answer); string(answer) != pong {
+		t.Fatalf("a ping before CONNECT got %q and error %v", answer, err)
+	}
+	c.connect("1.2")
+	// In rounds, since only the last of many pings in one read is answered.
+	burst := strings.Repeat("\x89\xfd\x00\x00\x00\x00"+strings.Repeat("p", 125), 8)
+	for range 2000 {
+		_, _ = io.WriteString(raw, burst) // if it fails, the witness gets nothing
+		c.raw(stompEncode("SEND", "heard", "destination:/topic/t"))
+		witness.message("heard")
 	}
 }
 

@@ -99,6 +99,10 @@ func (c *Conn) Attach(hello door.Hello, idleLimit time.Duration) (door.Welcome, 
 	}
 	hello.Client, hello.Listener, hello.Address = c.client(), c.Listener().Name, c.remote().String()
 	hello.MaxDirectBytes, hello.Account = int64(c.Listener().MaxDirectBytes), c.account
+	if cause := c.eviction.Load(); cause != nil { // a login that has been withdrawn must not take over a session
+		c.audit(c.login.User, cause)
+		return door.Welcome{}, cause
+	}
 	attachment, welcome, err := c.server.options.Engine.Attach(hello, c)
 	if err == nil {
 		c.attachment, c.idleLimit = attachment, idleLimit

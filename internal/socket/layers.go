@@ -28,6 +28,9 @@ func (c *Conn) open(layers transport.Layers) bool {
 	stream, err := layers.Open(ctx, c.socket, &c.account.Reading)
 	c.stream = stream
 	if spared := spare(); err == nil && spared {
+		if stream.WebSocket != nil {
+			stream.WebSocket.OnPing = c.answerPings
+		}
 		c.account.SetLayerBytes(stream.KeptBytes())
 		c.account.Set(budget.Greetings, budget.ConnectionBytes+stream.KeptBytes())
 		return true
@@ -93,6 +96,17 @@ func (c *Conn) webSocket() *transport.WebSocket {
 	return c.stream.WebSocket
 }
 
+// answerPings leaves the pongs to the writer, once there can be one.
+func (c *Conn) answerPings() {
+	if c.attachment != nil {
+		c.Wake()
+		return
+	}
+	out := c.newOutput()
+	out.flush(nil)
+	out.free()
+}
+
 func (c *Conn) closeWrite() {
 	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite() // it is closed soon in any case
@@ -118,11 +132,9 @@ func (o *Output) makeMessage() {
 		split := o.bodyStart + len(header)
 		rest := bytes.Clone(o.Bytes[split:])
 		o.Bytes, o.body = o.Bytes[:split], nil
-		o.webSocket.BeginWrites()
 		o.send(body)
 		o.Bytes = append(o.Bytes, rest...)
 		o.send(nil)
-		o.webSocket.EndWrites()
 	}
 	o.frameStart = len(o.Bytes)
 }

@@ -12,8 +12,14 @@ import (
 	"pontoon/internal/policy"
 )
 
-// maxAuditedBytes bounds each text of the client's in an audit line.
-const maxAuditedBytes = 128
+const (
+	// maxAuditedBytes bounds each text of the client's in an audit line.
+	maxAuditedBytes = 128
+	// maxReasonBytes bounds the reason, which may quote a certificate.
+	maxReasonBytes = 512
+	// A claimed user name may be a token if it is longer than these, with a password and without.
+	maxNameBytes, maxLoneNameBytes = 64, 15
+)
 
 var (
 	errExpired   = door.Refuse(door.NotAuthorized, "the login has expired; connect again with a new token or certificate")
@@ -40,9 +46,22 @@ func (c *Conn) LogIn(clientID, user, password string) (string, error) {
 	}
 	if certificate := c.stream.Certificate(); certificate != nil {
 		user = certificate.Subject.CommonName
+	} else if mayBeToken(user, password) {
+		user = "(withheld: it may be a token)"
 	}
 	c.audit(user, err)
 	return "", err
+}
+
+// mayBeToken is for clients that send their token as the user name, as other brokers ask, or that
+// have the two the wrong way round. Such a token is refused here, and is still good elsewhere.
+func mayBeToken(user, password string) bool {
+	const reserved, jwtStart = "IMA_", "eyJ"
+	if strings.HasPrefix(user, reserved) && len(user) <= maxNameBytes {
+		return false
+	}
+	isLone := password == "" || password == user || strings.HasPrefix(password, reserved)
+	return len(user) > maxNameBytes || isLone && len(user) > maxLoneNameBytes || strings.HasPrefix(user, jwtStart)
 }
 
 func (c *Conn) check(settings *Settings, user, password string) (auth.Login, error) {
@@ -99,9 +118,10 @@ func (c *Conn) watchLogin() {
 // audit writes the one line of a refused login. It is not sampled.
 func (c *Conn) audit(user string, reason error) {
 	c.audited = true
-	bounded := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxAuditedBytes)], "") }
+	cut := func(text string, bytes int) string { return strings.ToValidUTF8(text[:min(len(text), bytes)], "") }
 	c.server.options.Log.Warn().Bool("audit", true).Stringer("remote", c.remote()).
-		Str("user", bounded(user)).Str("client_id", bounded(c.clientID)).Str("reason", reason.Error()).Msg("refused a login")
+		Str("user", cut(user, maxAuditedBytes)).Str("client_id", cut(c.clientID, maxAuditedBytes)).
+		Str("reason", cut(reason.Error(), maxReasonBytes)).Msg("refused a login")
 }
 
 func isDenial(err error) bool {

@@ -91,13 +91,10 @@ func (o *Output) Body(body []byte) {
 
 // flush writes all that has gathered, and then tail. After a failure it only discards.
 func (o *Output) flush(tail []byte) {
-	if o.webSocket == nil {
-		o.send(tail)
-	} else if len(o.Bytes) > 0 {
-		o.webSocket.BeginWrites()
-		o.send(tail)
-		o.webSocket.EndWrites()
+	if o.webSocket != nil {
+		o.Bytes = o.webSocket.AppendPongs(o.Bytes)
 	}
+	o.send(tail)
 }
 
 func (o *Output) send(tail []byte) {

@@ -78,13 +78,26 @@ func (l Layers) allowsOrigin(request *http.Request) bool {
 	if err != nil || page.Hostname() == "" {
 		return false
 	}
-	own := (&url.URL{Host: request.Host}).Hostname()
-	if isLoopback(own) {
-		return isLoopback(page.Hostname())
-	}
+	own := &url.URL{Host: request.Host}
 	// Anybody can point a name of theirs at 127.0.0.1, but cannot get our certificate to have it.
-	return strings.EqualFold(page.Hostname(), own) && (!l.Loopback || l.TLS != nil)
+	if !isSameHost(page.Hostname(), own.Hostname()) || l.Loopback && l.TLS == nil && !isLoopback(own.Hostname()) {
+		return false
+	}
+	// Whoever lists a port of this host means no other. No page is on our own port: libraries such as Paho name it.
+	return strings.EqualFold(page.Host, own.Host) || !slices.ContainsFunc(l.Listener.AllowedOrigins, func(entry string) bool {
+		return isSameHost(hostOf(entry), own.Hostname())
+	})
 }
+
+// hostOf returns the host in an entry of allowed_origins.
+func hostOf(entry string) string {
+	if _, rest, hasScheme := strings.Cut(entry, "://"); hasScheme {
+		entry = rest
+	}
+	return (&url.URL{Host: strings.TrimRight(entry, "*/")}).Hostname()
+}
+
+func isSameHost(a, b string) bool { return strings.EqualFold(a, b) || isLoopback(a) && isLoopback(b) }
 
 func isLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)

@@ -44,6 +44,9 @@ var (
 // in a coroutine, which is suspended whenever it has used up what has been read. And it would send each
 // message by itself, from one buffer, so the writer puts the header before its own bytes.
 type WebSocket struct {
+	// OnPing, if set, is called on the reader when AppendPongs has something to give.
+	OnPing func()
+
 	stream    *Stream
 	library   *websocket.Conn
 	sendsText bool
@@ -55,15 +58,12 @@ type WebSocket struct {
 	input, output []byte
 	spill         []byte // decoded, and not yet read
 	wasFull       bool
+	pinged        bool
 	err           error
 
-	// writing is held from the start of a frame to its end.
-	writing sync.Mutex
-
-	mu       sync.Mutex
-	pong     []byte // the answers that wait
-	closing  []byte // the library's close frame, which must follow the last words
-	finished bool
+	mu      sync.Mutex
+	pong    []byte // the answers that wait
+	closing []byte // the library's close frame, which must follow the last words
 }
 
 // start begins to decode, with what came in the same read as the request.
@@ -104,7 +104,6 @@ func (w *WebSocket) decode(input, p []byte) int {
 		w.spill = bytes.Clone(w.output[n:])
 	}
 	w.input, w.output = nil, nil
-	w.sendPong()
 	return n
 }
 
@@ -117,12 +116,14 @@ func (w *WebSocket) read(p []byte) (int, error) {
 		return n, nil
 	}
 	for p = p[:min(len(p), maxReadBytes)]; w.err == nil; {
+		w.announcePings()
 		n, err := w.stream.readBelowWebSocket(p)
 		if n == 0 {
 			return 0, err
 		}
 		w.wasFull = n == len(p)
 		if n = w.decode(p[:n], p); n > 0 {
+			w.announcePings()
 			return n, nil
 		}
 	}
@@ -150,42 +151,30 @@ func (w *WebSocket) AppendHeader(dst []byte, parts ...[]byte) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, kind, 127), uint64(size))
 }
 
-// BeginWrites and EndWrites go around writes that together make whole messages.
-func (w *WebSocket) BeginWrites() { w.writing.Lock() }
-
-// EndWrites sends the pong that has had to wait, if there is one.
-func (w *WebSocket) EndWrites() {
-	w.writing.Unlock()
-	w.sendPong()
-}
-
-// sendPong leaves the pong to whoever is writing, so that a slow write does not hold up the reader.
-func (w *WebSocket) sendPong() {
-	for {
-		w.mu.Lock()
-		pong := w.pong
-		if pong == nil || w.finished || !w.writing.TryLock() {
-			w.mu.Unlock()
-			return
-		}
-		w.pong = nil
-		w.mu.Unlock()
-		_, _ = w.stream.Write(pong) // the next write or read fails too
-		w.writing.Unlock()
+func (w *WebSocket) announcePings() {
+	if w.pinged && w.OnPing != nil {
+		w.pinged = false
+		w.OnPing()
 	}
 }
 
-func (w *WebSocket) finish() error {
-	w.writing.Lock()
-	defer w.writing.Unlock()
+// AppendPongs appends, between messages, the answers that wait. They go out with the writer's other
+// bytes, so that a client which does not read them is treated like any that does not read.
+func (w *WebSocket) AppendPongs(dst []byte) []byte {
 	w.mu.Lock()
-	pong, frame := w.pong, w.closing
-	w.finished = true
+	defer w.mu.Unlock()
+	dst, w.pong = append(dst, w.pong...), nil
+	return dst
+}
+
+func (w *WebSocket) finish() error {
+	w.mu.Lock()
+	frame := w.closing
 	w.mu.Unlock()
 	if frame == nil {
 		frame = normalClosure
 	}
-	_, err := w.stream.Write(append(pong, frame...))
+	_, err := w.stream.Write(append(w.AppendPongs(nil), frame...))
 	return err
 }
 
@@ -218,6 +207,7 @@ func (s librarySide) Write(frame []byte) (int, error) {
 	default: // only the latest ping needs an answer (RFC 6455 section 5.5.3)
 		s.pong = bytes.Clone(frame)
 	}
+	s.pinged = s.pong != nil
 	return len(frame), nil
 }
 
