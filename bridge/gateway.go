@@ -73,6 +73,7 @@ func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, 
 	}
 	// Health passes during recovery. Clients that come meanwhile wait in the accept queue.
 	g.serveAdmin(adminListener)
+	first.warnOfAdminFiles(log)
 	if err := g.member.start(); err != nil {
 		closeAll(listeners)
 		_ = g.admin.Close() // the first error is the one to act on

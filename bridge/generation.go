@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -88,6 +89,13 @@ func reread(config *configs.Config, settings configs.TLS, loaded *transport.TLS)
 
 func (n *generation) settings(listener int) socket.Settings {
 	return socket.Settings{Listener: &n.config.Listeners[listener], Limits: &n.config.Limits, TLS: n.tls[listener], Logins: n.logins}
+}
+
+// warnOfAdminFiles does for the admin port what each listener does for its own files.
+func (n *generation) warnOfAdminFiles(log zerolog.Logger) {
+	for _, warning := range n.adminTLS.Warnings(time.Now()) {
+		log.Warn().Str("protocol", "admin").Str("problem", warning).Msg("a TLS file is out of date")
+	}
 }
 
 // close does nothing to nil.

@@ -50,6 +50,7 @@ func (g *Gateway) commit(next *generation) Reloaded {
 		}
 	})
 	g.admin.SetAccess(adminAccess(next, g.adminAddress))
+	next.warnOfAdminFiles(g.log)
 	old := g.current.Swap(next)
 	if level := next.config.Log.Level; level != old.config.Log.Level {
 		_ = logging.SetLevel(level) // Load has checked it

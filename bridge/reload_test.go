@@ -1,7 +1,9 @@
 package bridge
 
 import (
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +15,7 @@ import (
 
 	"pontoon/configs"
 	"pontoon/internal/admin"
+	"pontoon/internal/certtest"
 	"pontoon/internal/manage"
 )
 
@@ -93,6 +96,21 @@ func TestTheWatcherWaitsForAnEmptiedFileAndLogsAFailureOnce(t *testing.T) {
 		if reloads(r.files.note(), emptiedLooks) || strings.Count(log.String(), "has become empty") != 1 {
 			t.Errorf("an emptied configuration applies, or the log is\n%s", log)
 		}
+	}
+}
+
+func TestAnExpiredAdminCertificateIsLoggedAtStartAndReload(t *testing.T) {
+	expired := certtest.NewCA(t, "ca").Issue(&x509.Certificate{NotBefore: time.Now().Add(-2 * time.Hour), NotAfter: time.Now().Add(-time.Hour)})
+	config, err := configs.Load(configs.Source{DataDir: t.TempDir(), File: certtest.File(t, fmt.Appendf(nil,
+		"listeners: [{protocol: mqtt, address: '127.0.0.1:0'}]\nadmin: {address: '127.0.0.1:0', tls: {cert: %q, key: %q}}", expired.CertFile(), expired.KeyFile()))})
+	r, log := &rig{T: t}, new(strings.Builder)
+	r.must(err)
+	r.Gateway, err = Start(config, zerolog.New(zerolog.SyncWriter(log)))
+	r.must(err)
+	_, err = r.Reload(config)
+	r.must(errors.Join(err, r.Close()))
+	if strings.Count(log.String(), "a TLS file is out of date") != 2 {
+		t.Errorf("the log is\n%s", log)
 	}
 }
 

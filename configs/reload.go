@@ -18,6 +18,21 @@ func (c *Config) Problem(key string, err error) error {
 	return fmt.Errorf("%s: %w", key, err)
 }
 
+// AdminPort returns what can be made out of the admin section of a configuration that may be invalid,
+// as that of a running gateway can be.
+func (s Source) AdminPort() Admin {
+	report := schema.NewReport()
+	c, _ := s.decode(report) // Load tells of problems
+	if c == nil {
+		s.File = ""
+		c, _ = s.decode(report)
+	}
+	c = cmp.Or(c, new(Config))
+	host, _ := bindHost(s.Bind)
+	c.completeListeners(host, report)
+	return c.Admin
+}
+
 // Files returns the paths that the configuration names and the gateway reads: secrets, certificates,
 // users and keys. It does its best with one that is invalid, which may only lack one of those files.
 func (s Source) Files() []string {

@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,6 +12,9 @@ import (
 // configuration. That is c, except for the keys that only a restart changes, which it lists.
 // messageBytes is the largest max_message_size that the gateway has room for.
 func (c *Config) Succeed(running *Config, messageBytes Size) (next *Config, restart []string, err error) {
+	if err := c.checkTokensAreKept(running); err != nil {
+		return nil, nil, err
+	}
 	s := &succession{next: *c, running: running}
 	n := &s.next
 	keep(s, "store.enabled", &n.Store.Enabled, running.Store.Enabled)
@@ -32,6 +36,19 @@ func (c *Config) Succeed(running *Config, messageBytes Size) (next *Config, rest
 	}
 	s.keepListeners(messageBytes)
 	return n, s.restart, nil
+}
+
+// checkTokensAreKept refuses to open a guarded admin port by accident, as when a token's file is emptied.
+func (c *Config) checkTokensAreKept(running *Config) error {
+	if c.written == nil || c.Admin.Token+c.Admin.ReadToken != "" || running.Admin.Token+running.Admin.ReadToken == "" {
+		return nil
+	}
+	for _, key := range []string{"admin.token", "admin.read_token"} {
+		if _, written := c.written.Origin(key); written {
+			return c.Problem(key, errors.New("has become empty; give a token, or remove the key if the port is to have none"))
+		}
+	}
+	return nil
 }
 
 type succession struct {

@@ -61,6 +61,14 @@ func TestAFileThatNeedsWhatOnlyARestartBringsIsRefused(t *testing.T) {
 	wantProblems(t, err, "p.yaml:1: queues: a queue needs the store…", "that is so until a restart changes store.enabled")
 }
 
+func TestAnEmptiedTokenDoesNotOpenTheAdminPort(t *testing.T) {
+	_, _, err := succeed(t, "admin: {token: secret}", "admin: {token: ''}")
+	wantProblems(t, err, "p.yaml:1: admin.token: has become empty…")
+	if _, _, err := succeed(t, "admin: {token: secret}", "{}"); err != nil {
+		t.Errorf("with the key removed: %v", err)
+	}
+}
+
 func TestAListenerThatWaitsForARestartIsNotOpened(t *testing.T) {
 	const public = "listeners: [{name: a, protocol: mqtt, address: ':1', tls: {cert: c, key: k, client_ca: ca}}]"
 	next, _, _ := succeed(t, public, "listeners: [{name: a, protocol: mqtt, anonymous: true, tls: {cert: c, key: k}}]")

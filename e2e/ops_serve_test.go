@@ -163,6 +163,9 @@ func TestHealthRoutesAndCommand(t *testing.T) {
 	opsRun(t, opsPontoon("health", "--admin", admin), 0, "ok")
 	opsRun(t, opsPontoon("health", "--ready", "--admin", "http://"+admin+"/"), 0, "ok")
 	opsRun(t, opsPontoon("health", "--config", opsFile(t, "admin: {address: '"+admin+"'}")), 0, "ok")
+	opsRun(t, opsPontoon("health", "--config", opsFile(t, "admin: {address: '"+admin+"'}\noops: 1")), 0, "ok")
+	opsRun(t, opsWithEnv(opsPontoon("health", "--config", opsFile(t, "topics: [")), "PONTOON_ADMIN__ADDRESS="+admin), 0, "ok")
+	opsRun(t, opsPontoon("health", "--config", opsFile(t, "admin: {address: '"+opsRudeServer(t)+"'}\noops: 1")), 1, "no gateway answers", "oops")
 	opsRun(t, opsPontoon("health", "--admin", admin+"/elsewhere"), 1, "404")
 	opsRun(t, opsPontoon("health", "--admin", opsRudeServer(t)), 1, "no gateway answers")
 }

@@ -26,6 +26,9 @@ type adminPort struct {
 	source *configs.Source
 	url    string
 	files  dial.TLSFiles
+	// tolerant goes on although the configuration is invalid, and keeps its problems in invalid.
+	tolerant bool
+	invalid  error
 }
 
 func (p *adminPort) addFlags(command *cobra.Command) {
@@ -35,13 +38,24 @@ func (p *adminPort) addFlags(command *cobra.Command) {
 	addTLSFlags(command, &p.files)
 }
 
+// configured returns the admin section. With --admin, or if p is tolerant and the file exists, as much of it as can be read will do.
+func (p *adminPort) configured() (configs.Admin, error) {
+	config, err := loadForTool(p.source)
+	if err == nil {
+		return config.Admin, nil
+	} else if p.url == "" {
+		if _, missing := os.Stat(p.source.File); !p.tolerant || missing != nil {
+			return configs.Admin{}, err
+		}
+		p.invalid = err
+	}
+	return p.source.AdminPort(), nil
+}
+
 // open returns a client of the admin port. The token may be empty.
 func (p *adminPort) open(token string) (*remote.Client, error) {
-	var configured configs.Admin
-	// With --admin, a configuration that cannot be read matters only if the gateway wants what it holds.
-	if config, err := loadForTool(p.source); err == nil {
-		configured = config.Admin
-	} else if p.url == "" {
+	configured, err := p.configured()
+	if err != nil {
 		return nil, err
 	}
 	base, flagged := p.baseURL(configured), p.files != dial.TLSFiles{}
@@ -67,7 +81,7 @@ func (p *adminPort) baseURL(configured configs.Admin) string {
 	if p.url != "" {
 		return scheme + strings.TrimSuffix(p.url, "/")
 	}
-	host, port, _ := net.SplitHostPort(configured.Address) // Load has checked it
+	host, port, _ := net.SplitHostPort(configured.Address) // the connection fails if it is not valid
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
@@ -118,10 +132,8 @@ func (a *api) addAccessFlags(command *cobra.Command) {
 func (a *api) connect() (*remote.Client, error) {
 	token := cmp.Or(a.token, os.Getenv("PONTOON_TOKEN"))
 	if token == "" {
-		// With --admin, a configuration that cannot be read matters only if the gateway wants a token.
-		if config, err := loadForTool(a.source); err == nil {
-			token = cmp.Or(config.Admin.Token, config.Admin.ReadToken)
-		}
+		configured, _ := a.configured() // open returns the error
+		token = cmp.Or(configured.Token, configured.ReadToken)
 	}
 	return a.open(token)
 }

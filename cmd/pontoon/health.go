@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,7 +12,8 @@ import (
 const healthTimeout = 5 * time.Second
 
 func healthCommand() *cobra.Command {
-	var port adminPort
+	// A gateway carries on beside an invalid file. To call it dead would have it restarted, and then it could not start.
+	port := adminPort{tolerant: true}
 	var ready bool
 	command := &cobra.Command{
 		Use:     "health",
@@ -30,7 +32,7 @@ func healthCommand() *cobra.Command {
 			ctx, cancel := context.WithTimeout(command.Context(), healthTimeout)
 			defer cancel()
 			if err := gateway.Probe(ctx, route); err != nil {
-				return withTLSAdvice(err)
+				return errors.Join(withTLSAdvice(err), port.invalid)
 			}
 			_, err = fmt.Fprintln(command.OutOrStdout(), "ok")
 			return err
