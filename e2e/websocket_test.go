@@ -142,6 +142,7 @@ func TestWebSocketPongsThatAreNotReadDoNotStopTheReader(t *testing.T) {
 	c := stompDial(t, g, "stomp")
 	raw := c.socket
 	c.through(websocketWrap(t, nil))
+	_ = raw.(*net.TCPConn).SetReadBuffer(4096)                  // or the kernel would take them all
 	const ping, pong = "\x89\x81\x00\x00\x00\x00p", "\x8a\x01p" // a mask of zeros
 	_ = raw.SetDeadline(time.Now().Add(patience))
 	_, _ = io.WriteString(raw, ping) // if it fails, so does the read
@@ -152,7 +153,7 @@ func TestWebSocketPongsThatAreNotReadDoNotStopTheReader(t *testing.T) {
 	c.connect("1.2")
 	// In rounds, since only the last of many pings in one read is answered.
 	burst := strings.Repeat("\x89\xfd\x00\x00\x00\x00"+strings.Repeat("p", 125), 8)
-	for range 2000 {
+	for range 3000 {
 		_, _ = io.WriteString(raw, burst) // if it fails, the witness gets nothing
 		c.raw(stompEncode("SEND", "heard", "destination:/topic/t"))
 		witness.message("heard")
