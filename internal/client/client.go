@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -85,11 +86,19 @@ func Dial(ctx context.Context, options Options, subscriber bool) (Client, error)
 	defer cancel()
 	conn, err := options.Target.Dial(ctx, options.TLS)
 	if err != nil {
-		return nil, err
+		return nil, explainSilence(err)
 	}
 	c, err := connect(ctx, conn, options, subscriber && options.ClientID != "")
 	if err != nil {
 		_ = conn.Close() // the first error is the one to act on
 	}
-	return c, err
+	return c, explainSilence(err)
+}
+
+// explainSilence is for a server that closes without a word, as one does that expects another layer.
+func explainSilence(err error) error {
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w; the server closed without an answer, so check that the URL's scheme has the port's protocol, TLS and WebSocket", err)
+	}
+	return err
 }
