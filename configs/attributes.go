@@ -14,6 +14,13 @@ const (
 	keyErrorDestination = "error_destination"
 	keyIdleExpiry       = "idle_expiry"
 	keyNoSubscribers    = "no_subscribers"
+	keyNotes            = "notes"
+	keyOverrides        = "overrides"
+	keyPaused           = "paused"
+	keyQuota            = "quota"
+	keySort             = "sort"
+	keyThresholds       = "thresholds"
+	keyUnitOfWork       = "unit_of_work"
 )
 
 var (
@@ -55,6 +62,7 @@ func (c *Config) CopyAttributes(topic, queue string) Attributes {
 	attributes := c.AttributesFor(topic)
 	if name, isQueue := queueName(queue); isQueue {
 		c.queueRules.resolve(name, false, func(s settings) { s.apply(&attributes) })
+		c.queueRules.unjoined[queue].apply(&attributes)
 	}
 	return attributes
 }
@@ -66,12 +74,17 @@ func (c *Config) resolve(nameOrFilter string, visit func(settings)) {
 			visit(c.rules[0].settings)
 		}
 		c.queueRules.resolve(name, true, visit)
-		return
-	}
-	for i := range c.rules {
-		if r := &c.rules[i]; strings.HasPrefix(nameOrFilter, r.prefix) && r.covers(nameOrFilter) {
-			visit(r.settings)
+	} else {
+		for i := range c.rules {
+			if r := &c.rules[i]; strings.HasPrefix(nameOrFilter, r.prefix) && r.covers(nameOrFilter) {
+				if visit(r.settings); r.notes != nil && r.isAt(nameOrFilter) {
+					visit(r.notes)
+				}
+			}
 		}
+	}
+	if last := c.queueRules.unjoined[nameOrFilter]; last != nil {
+		visit(last)
 	}
 }
 
@@ -93,15 +106,23 @@ type settings []setting
 func (all settings) apply(attributes *Attributes) {
 	fields := reflect.ValueOf(attributes).Elem()
 	for _, s := range all {
-		switch field, value := fields.Field(s.field.Index), reflect.ValueOf(s.value); field.Kind() {
-		case reflect.String:
-			field.SetString(value.String())
-		case reflect.Bool:
-			field.SetBool(value.Bool())
-		case reflect.Pointer:
-			attributes.Extract = s.value.(*Extraction).orNil()
+		switch value := s.value.(type) {
+		case string:
+			fields.Field(s.field.Index).SetString(value)
+		case bool:
+			fields.Field(s.field.Index).SetBool(value)
+		case *Extraction:
+			attributes.Extract = value.orNil()
+		case Overrides:
+			attributes.Overrides = value
+		case Pauses:
+			attributes.Paused = value
+		case *Sorting:
+			attributes.Sort = value
+		case Thresholds:
+			attributes.Thresholds = value
 		default:
-			field.SetInt(value.Int())
+			fields.Field(s.field.Index).SetInt(reflect.ValueOf(value).Int())
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pontoon/configs/internal/schema"
+	"pontoon/internal/topic"
 )
 
 // maxSuggestions bounds the search for near template names, which compares each with each.
@@ -14,6 +15,7 @@ const maxSuggestions = 100
 type entry struct {
 	list, key string // "queues" and "queues[0]"
 	name      string
+	aliases   []string
 	own       map[string]any
 	template  string
 	// templateKey and templated are the template's place and settings, if it exists.
@@ -24,7 +26,7 @@ type entry struct {
 func (c *Config) topicEntries() []entry {
 	entries := make([]entry, len(c.Topics))
 	for i, t := range c.Topics {
-		entries[i] = entry{list: "topics", key: entryKey("topics", i), name: t.Topic, own: t.Settings, template: t.Template}
+		entries[i] = entry{list: "topics", key: entryKey("topics", i), name: t.Topic, aliases: t.Aliases, own: t.Settings, template: t.Template}
 	}
 	return c.withTemplates(entries)
 }
@@ -32,7 +34,7 @@ func (c *Config) topicEntries() []entry {
 func (c *Config) queueEntries() []entry {
 	entries := make([]entry, len(c.Queues))
 	for i, q := range c.Queues {
-		entries[i] = entry{list: "queues", key: entryKey("queues", i), name: q.Name, own: q.Settings, template: q.Template}
+		entries[i] = entry{list: "queues", key: entryKey("queues", i), name: q.Name, aliases: q.Aliases, own: q.Settings, template: q.Template}
 	}
 	return c.withTemplates(entries)
 }
@@ -69,6 +71,13 @@ func (e entry) keyOf(attribute string) string {
 	return e.templateKey + "." + attribute
 }
 
+func (e entry) neutralName() string {
+	if e.list == "queues" {
+		return topic.QueuePrefix + e.name
+	}
+	return e.name
+}
+
 func (e entry) source() string {
 	return e.list + ": " + e.name
 }
@@ -78,7 +87,7 @@ func (e entry) settings() settings {
 	direct, templated := e.source(), fmt.Sprintf("%s (template %s)", e.source(), e.template)
 	for _, field := range attributeSchema.Fields {
 		switch value, own := e.lookup(field.Key); {
-		case value == nil:
+		case value == nil, field.Key == keyNotes:
 		case own:
 			all = append(all, setting{field, value, direct})
 		default:
@@ -86,6 +95,37 @@ func (e entry) settings() settings {
 		}
 	}
 	return all
+}
+
+// notes are apart from settings, since nothing inherits them.
+func (e entry) notes() settings {
+	if value, own := e.lookup(keyNotes); own && value != nil {
+		return settings{{attributeSchema.Child(keyNotes), value, e.source()}}
+	}
+	return nil
+}
+
+// allSettings yields the attributes that are written, wherever they can be, with the key of their entry.
+func (c *Config) allSettings(yield func(key string, written map[string]any) bool) {
+	more := true
+	visit := func(list string, index int, written map[string]any) {
+		more = more && (len(written) == 0 || yield(entryKey(list, index), written))
+	}
+	for i, t := range c.Templates {
+		visit("templates", i, t.Settings)
+	}
+	for i, t := range c.Topics {
+		visit("topics", i, t.Settings)
+	}
+	for i, q := range c.Queues {
+		visit("queues", i, q.Settings)
+	}
+	for i, p := range c.Policies.Messaging {
+		visit(keyMessaging, i, p.Settings)
+	}
+	for i, l := range c.Links {
+		visit("links", i, l.Settings)
+	}
 }
 
 func (c *Config) checkTemplates(report *schema.Report) {

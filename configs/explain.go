@@ -11,14 +11,15 @@ const defaultSource = "default"
 // Setting is one attribute in force, with where it comes from.
 type Setting struct {
 	Key string
-	// Value is as a file would give it: a bool, an int, a string, or for extract a map[string]string.
-	// It is nil for an npmsgdlv that no entry sets.
+	// Value is as a file would give it: a bool, an int, a string, or a map or slice of those.
+	// It is nil for an npmsgdlv or notes that no entry sets.
 	Value any
 	// Source is "default", "dead_letter", or an entry, as in "topics: plant/# (template critical)".
 	Source string
 }
 
-// ExplainAttributes returns what AttributesFor does, attribute by attribute in the schema's order.
+// ExplainAttributes returns what AttributesFor does, attribute by attribute in the schema's order,
+// and then the aliases.
 func (c *Config) ExplainAttributes(name string) []Setting {
 	attributes := defaultAttributes
 	sources := map[*schema.Field]string{}
@@ -32,7 +33,7 @@ func (c *Config) ExplainAttributes(name string) []Setting {
 	for i, field := range attributeSchema.Fields {
 		explained[i] = Setting{Key: field.Key, Value: attributes.written(field), Source: cmp.Or(sources[field], defaultSource)}
 	}
-	return explained
+	return append(explained, c.explainAliases(name))
 }
 
 func (a Attributes) written(field *schema.Field) any {
@@ -41,6 +42,16 @@ func (a Attributes) written(field *schema.Field) any {
 		return formatErrorDestination(a.ErrorDestination)
 	case field.Key == "extract":
 		return a.Extract.written()
+	case field.Key == keyOverrides:
+		return a.Overrides.written(field)
+	case field.Key == keyPaused:
+		return a.Paused.Words()
+	case field.Key == keySort:
+		return a.Sort.written()
+	case field.Key == keyThresholds:
+		return a.Thresholds.written(field)
+	case field.Key == keyQuota:
+		return cmp.Or(a.Quota, noQuota)
 	case value == "":
 		return nil
 	default:

@@ -95,6 +95,7 @@ func (c *Config) checkLinkRules(l *Link, key string, report *schema.Report) {
 	in := compileLinkRules(key+".in", l.In, naming, mapping.Local, report)
 	queues := map[string]string{}
 	for _, r := range out {
+		c.refuseAlias(r.key+".from", r.Filter(), report)
 		c.checkSelector(r.Selector, r.key+".selector", report)
 		if r.Transformation != "none" && naming == mapping.MQTT {
 			blame(report, r.key+".transformation", "is only for a link over STOMP")
@@ -105,6 +106,9 @@ func (c *Config) checkLinkRules(l *Link, key string, report *schema.Report) {
 		queues[r.Filter()] = r.key
 	}
 	for _, r := range in {
+		if neutral, err := parseDestinationFilter(r.To); err == nil {
+			c.refuseAlias(r.key+".to", neutral, report)
+		}
 		if r.Selector != "" && (naming == mapping.MQTT || naming == mapping.RabbitMQ) {
 			blame(report, r.key+".selector", "would be ignored by this peer; filter where the messages are consumed")
 		}

@@ -29,7 +29,7 @@ type Link struct {
 	Out            []LinkRule `koanf:"out"`
 	In             []LinkRule `koanf:"in"`
 	// Settings is as in Topic, for the backlog of what waits to go out.
-	Settings map[string]any `koanf:",remain" only:"max_messages,max_bytes,max_messages_behavior,redelivery_limit,redelivery_delay,expiration_policy,error_destination,pmsgdlv,npmsgdlv,usedlq,send_timeout,strict_order"`
+	Settings map[string]any `koanf:",remain" only:"max_messages,max_bytes,max_messages_behavior,redelivery_limit,redelivery_delay,expiration_policy,error_destination,pmsgdlv,npmsgdlv,usedlq,send_timeout,strict_order,thresholds"`
 }
 
 // LinkTLS has the paths of the files for a link's side of TLS. Each may be empty.

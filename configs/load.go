@@ -31,6 +31,8 @@ var schemaOptions = schema.Options{
 		"policy topic":    checkPolicyTopic,
 		"policy queue":    checkPolicyQueue,
 		"policy group":    checkPolicyGroup,
+		"sort key":        checkSortKey,
+		"quota name":      checkQuotaName,
 		"text":            checkText,
 		"token":           checkToken,
 		"topic":           checkTopic,
@@ -39,9 +41,14 @@ var schemaOptions = schema.Options{
 		"destination":        parseDestination,
 		"destination filter": parseDestinationFilter,
 		"error destination":  parseErrorDestination,
+		"quota":              parseQuota,
 		"reason":             schema.OneOf(reasonNames()),
 	},
-	Tables:      map[reflect.Type]*schema.Table{reflect.TypeFor[*Extraction](): &extractionTable},
+	Tables: map[reflect.Type]*schema.Table{reflect.TypeFor[*Extraction](): &extractionTable},
+	WrittenAs: map[reflect.Type]reflect.Type{
+		reflect.TypeFor[Pauses]():   reflect.TypeFor[[]string](),
+		reflect.TypeFor[*Sorting](): reflect.TypeFor[[]writtenSortKey](),
+	},
 	Variables:   []string{"UserID", "GroupID", "ClientID", "CommonName"},
 	Unsupported: unsupported,
 }
@@ -80,6 +87,11 @@ func Load(source Source) (*Config, error) {
 	config.checkBlanks(report)
 	config.checkLogins(report)
 	config.checkTokens(report)
+	config.readControls(report)
+	config.readAliases(report)
+	config.resolveAliases(report)
+	config.checkQuotas(report)
+	config.checkUnitsOfWork(report)
 	config.checkTemplates(report)
 	config.checkTopics(report)
 	config.checkQueues(report)

@@ -52,6 +52,13 @@ func (c *Config) needs() []need {
 		if value, _ := e.lookup(keyNoSubscribers); value == "dead_letter" {
 			needs = append(needs, need{e.keyOf(keyNoSubscribers), true, "dead_letter", "use accept or refuse"})
 		}
+		if value, _ := e.lookup(keyUnitOfWork); value == singleMessage {
+			needs = append(needs, need{e.keyOf(keyUnitOfWork), false, singleMessage, "use pass_through"})
+		}
+		value, _ := e.lookup(keyOverrides)
+		if overrides, _ := value.(Overrides); overrides.Persistent {
+			needs = append(needs, need{e.keyOf(keyOverrides) + ".persistent", false, "a persistent message", "remove this"})
+		}
 		if value, _ := e.lookup(keyErrorDestination); value != nil && value != "" {
 			needs = append(needs, need{e.keyOf(keyErrorDestination), false, "an error destination", "remove this"})
 		}

@@ -48,7 +48,7 @@ type MessagingPolicy struct {
 	// MaxTTL caps the life of what is published or sent. Zero is no limit.
 	MaxTTL time.Duration `koanf:"max_ttl" default:"0s"`
 	// Settings is as in Topic, for the backlogs of the subscriptions that the policy allows.
-	Settings map[string]any `koanf:",remain" only:"max_messages,max_bytes,max_messages_behavior,redelivery_limit,redelivery_delay,expiration_policy,error_destination"`
+	Settings map[string]any `koanf:",remain" only:"max_messages,max_bytes,max_messages_behavior,redelivery_limit,redelivery_delay,expiration_policy,error_destination,sort,thresholds"`
 }
 
 // Apply returns the attributes of a backlog, with those that the policy sets.

@@ -11,12 +11,17 @@ import (
 
 // notInheritedByDeadLetters are the attributes by which a setting meant for all queues would lose,
 // move, alter or block dead letters.
-var notInheritedByDeadLetters = []string{"max_messages_behavior", keyErrorDestination, "strict_order", "expiration_policy", "extract"}
+var notInheritedByDeadLetters = []string{
+	"max_messages_behavior", keyErrorDestination, "strict_order", "expiration_policy", "extract",
+	keyOverrides, keyPaused, keySort, keyThresholds, keyQuota, "max_message_size", "max_ttl", "default_unit_of_order",
+}
 
 // queueRules are the entries of queues with their templates applied.
 type queueRules struct {
 	patterns []queuePattern // weakest first
 	exact    map[string]exactQueue
+	// unjoined has the last word, by neutral name, on the queues and topics that take failed messages.
+	unjoined map[string]settings
 }
 
 type queuePattern struct {
@@ -45,12 +50,16 @@ func (r *queueRules) resolve(name string, withImplied bool, visit func(settings)
 }
 
 func (c *Config) compileQueueRules() queueRules {
-	rules := queueRules{exact: map[string]exactQueue{}}
+	rules := queueRules{exact: map[string]exactQueue{}, unjoined: c.compileUnjoined()}
 	for i, e := range c.queueEntries() {
 		if c.Queues[i].IsPattern() {
-			rules.patterns = append(rules.patterns, queuePattern{e.name, e.settings()})
+			pattern := queuePattern{e.name, e.settings()}
+			if pattern.closed() > 0 {
+				pattern.settings = append(pattern.settings, e.notes()...)
+			}
+			rules.patterns = append(rules.patterns, pattern)
 		} else {
-			rules.exact[e.name] = exactQueue{implied: settings{neverIdle(e.source())}, settings: e.settings()}
+			rules.exact[e.name] = exactQueue{implied: settings{neverIdle(e.source())}, settings: append(e.settings(), e.notes()...)}
 		}
 	}
 	slices.SortStableFunc(rules.patterns, func(a, b queuePattern) int {

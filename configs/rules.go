@@ -11,6 +11,15 @@ type rule struct {
 	levels   []string
 	prefix   string // the text before the first +, which rules out most names at once
 	settings settings
+	notes    settings // which hold only at the node
+}
+
+// isAt reports whether a filter that the rule covers is at its node, and not below.
+func (r *rule) isAt(filter string) bool {
+	if filter == "#" {
+		return true
+	}
+	return strings.Count(strings.TrimSuffix(filter, "/#"), "/")+1 == len(r.levels)
 }
 
 // covers reports whether every topic that filter matches is at or below the rule's node.
@@ -40,12 +49,12 @@ func (r *rule) covers(filter string) bool {
 func (c *Config) compileRules() []rule {
 	var rules []rule
 	for _, e := range c.topicEntries() {
-		r := rule{levels: nodeOf(e.name), settings: e.settings()}
+		r := rule{levels: nodeOf(e.name), settings: e.settings(), notes: e.notes()}
 		r.prefix, _, _ = strings.Cut(strings.Join(r.levels, "/"), "+")
 		if len(r.levels) > 0 { // its template may be one that queues use too
 			r.settings = r.settings.without(keyIdleExpiry)
 		}
-		if len(r.settings) > 0 {
+		if len(r.settings)+len(r.notes) > 0 {
 			rules = append(rules, r)
 		}
 	}

@@ -27,9 +27,9 @@ type Config struct {
 	Links         []Link         `koanf:"links"`
 	Quotas        []Quota        `koanf:"quotas"`
 
-	aliases    map[string]string
-	rules      []rule     // Topics and Templates, as Load prepared them for AttributesFor
-	queueRules queueRules // the same for Queues and DeadLetter
+	aliases    map[string]string // the real names, all neutral
+	rules      []rule            // Topics and Templates, as Load prepared them for AttributesFor
+	queueRules queueRules        // the same for Queues and DeadLetter
 
 	written *schema.Report // where each key was written
 }
@@ -128,6 +128,8 @@ type Template struct {
 type Topic struct {
 	Topic    string `koanf:"topic" required:"true" check:"topic"`
 	Template string `koanf:"template"`
+	// Aliases are as they are written. See Config.Resolve.
+	Aliases []string `koanf:"aliases"`
 	// Settings holds the attributes that the entry writes, by key. Each has the type of its field
 	// in Attributes, or is the string "asparent".
 	Settings map[string]any `koanf:",remain"`
@@ -140,6 +142,8 @@ type Queue struct {
 	// Topics are the filters that the queue collects from.
 	Topics   []string `koanf:"topics" check:"collected"`
 	Template string   `koanf:"template"`
+	// Aliases is as in Topic.
+	Aliases []string `koanf:"aliases"`
 	// Settings is as in Topic.
 	Settings map[string]any `koanf:",remain"`
 }
@@ -222,11 +226,11 @@ type Attributes struct {
 	// Extract is nil for none. It is shared, and must not be changed.
 	Extract *Extraction `koanf:"extract"`
 
-	Overrides Overrides
-	Paused    Pauses
+	Overrides Overrides `koanf:"overrides"`
+	Paused    Pauses    `koanf:"paused" enum:"production,insertion,consumption"`
 	// Sort is nil for the order of arrival. It is shared, and must not be changed.
-	Sort       *Sorting
-	Thresholds Thresholds
+	Sort       *Sorting   `koanf:"sort"`
+	Thresholds Thresholds `koanf:"thresholds"`
 	// MaxMessageSize, MaxTTL and IncompleteWorkExpiry are zero for no limit.
 	MaxMessageSize       Size          `koanf:"max_message_size" default:"unlimited" word:"unlimited=0" min:"1"`
 	MaxTTL               time.Duration `koanf:"max_ttl" default:"0s"`
@@ -235,7 +239,7 @@ type Attributes struct {
 	IncompleteWorkExpiry time.Duration `koanf:"incomplete_work_expiry" default:"0s"`
 	AttachSender         string        `koanf:"attach_sender" default:"supports" enum:"supports,never,always"`
 	// Quota is the name of one, or empty for none.
-	Quota           string        `koanf:"quota" check:"text"`
+	Quota           string        `koanf:"quota" default:"none" form:"quota"`
 	BatchWait       time.Duration `koanf:"batch_wait" default:"0s" max:"1s" step:"1ms"`
 	LogMessages     bool          `koanf:"log_messages" default:"false"`
 	AcceptFromLinks bool          `koanf:"accept_from_links" default:"true"`

@@ -71,6 +71,8 @@ func (c *Config) recheck() error {
 	report := c.written.Fresh()
 	c.checkTransports(report)
 	c.checkQueues(report)
+	c.readAliases(report)
+	c.checkUnitsOfWork(report)
 	c.checkDeadLetterRules(report)
 	c.checkNeeds(report)
 	return report.Err()

@@ -2,7 +2,7 @@ package configs
 
 import "strings"
 
-var unsupportedAttributes = strings.Fields(`forwarding load_balancing overrides paused sort thresholds aliases`)
+var unsupportedAttributes = strings.Fields(`forwarding load_balancing`)
 
 // unsupported lists, by section, the keys of features that the gateway lacks. Whoever writes one
 // is told so, and is not offered an unrelated key with a similar name.
@@ -12,6 +12,4 @@ var unsupported = map[string][]string{
 	"templates": unsupportedAttributes,
 	"topics":    unsupportedAttributes,
 	"queues":    unsupportedAttributes,
-
-	"policies.messaging": {"sort", "thresholds"},
 }

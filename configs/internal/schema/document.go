@@ -131,6 +131,8 @@ func (d *document) value(field *Field, origin Origin, key string, node *yaml.Nod
 		err = fmt.Errorf("the YAML tag %s is not supported", printable(node.Tag))
 	case field.ifEmpty != "" && field.isLeftEmpty(node):
 		err = errors.New("is empty; " + field.ifEmpty)
+	case field.inherited && node.Kind == yaml.ScalarNode && strings.EqualFold(strings.TrimSpace(node.Value), AsParent):
+		return AsParent, true
 	case field.Fields != nil && isNull(node):
 		return nil, false // all of it is commented out
 	case field.kind == kindSection && node.Kind == yaml.MappingNode:

@@ -67,6 +67,9 @@ type Options struct {
 	Forms map[string]func(string) (string, error)
 	// Tables describes the types that are written as a mapping with keys of the author's choice.
 	Tables map[reflect.Type]*Table
+	// WrittenAs gives, for a type of Inherited that has no syntax, the type in whose syntax it is written.
+	// The ",remain" map then holds what was written, as it does for a section: maps, slices and values.
+	WrittenAs map[reflect.Type]reflect.Type
 	// Variables are the names in ${...} that are filled in when a value is used, not when it is read.
 	Variables []string
 	// Unsupported lists, by the path of their section or list, keys that are known but refused.
@@ -127,6 +130,9 @@ func (f *Field) describeKeys(t reflect.Type, options Options) {
 			}
 		default:
 			child := &Field{Key: key, Path: join(f.Path, key), Index: i, typ: t.Field(i).Type}
+			if written := options.WrittenAs[child.typ]; written != nil {
+				child.typ = written
+			}
 			child.describeType(options)
 			if err := child.readTags(t.Field(i).Tag, options); err != nil {
 				panic(fmt.Sprintf("schema: the tags of %s: %v", child.Path, err))
@@ -222,6 +228,7 @@ func (f *Field) Defaults() map[string]any {
 	values := map[string]any{}
 	for _, child := range f.Fields {
 		switch {
+		case child.inherited:
 		case child.kind == kindSection:
 			values[child.Key] = child.Defaults()
 		case child.preset != nil:
