@@ -5,6 +5,9 @@ import "strings"
 // DiscardIndication is the header and user property on the first message after missed ones.
 const DiscardIndication = "discard-indication"
 
+// AttachSender is the header and user property of a CONNECT that asks for JMSXUserID on its messages.
+const AttachSender = "attach-sender"
+
 // The headers that this package reads and writes.
 const (
 	headerDestination    = "destination"

@@ -7,7 +7,9 @@ import (
 	"math"
 	"time"
 
+	"pontoon/convert"
 	"pontoon/internal/door"
+	"pontoon/internal/message"
 	"pontoon/internal/mqtt/packet"
 	"pontoon/internal/socket"
 )
@@ -75,11 +77,15 @@ func (c *client) connect(raw packet.Raw) error {
 	if c.encoder.Version == packet.V5 && !c.encoder.FitsConnack(c.offer(p, door.Welcome{}, keepAliveSeconds)) {
 		return packet.Errorf(packet.ImplementationSpecific, "a Maximum Packet Size of %d has no room for the CONNACK", c.encoder.MaxBytes)
 	}
+	attachesSender, err := asksForSender(p)
+	if err != nil {
+		return err
+	}
 	if _, err := c.conn.LogIn(c.id, p.User, string(p.Password)); err != nil {
 		return err
 	}
 	session := c.session(p)
-	hello := door.Hello{ClientID: c.id, Protocol: protocolNames[c.decoder.Version], Session: session}
+	hello := door.Hello{ClientID: c.id, Protocol: protocolNames[c.decoder.Version], Session: session, AttachesSender: attachesSender}
 	if c.decoder.Version != packet.V5 { // it has no way to say no to a publish
 		hello.StopOnRefusal, hello.DeadLettersRefusals = true, c.conn.Listener().OnPermanentRefusal == "dead_letter"
 		c.decoder.PassesWildcards = hello.DeadLettersRefusals
@@ -94,6 +100,19 @@ func (c *client) connect(raw packet.Raw) error {
 	c.maxAliasesOut = min(int(p.Properties.TopicAliasMaximum), c.conn.Listener().TopicAliasMaximum)
 	c.connack = c.encoder.Connack(nil, welcome.SessionPresent, packet.Success, c.offer(p, welcome, keepAliveSeconds), "")
 	return nil
+}
+
+// asksForSender reads the user property attach-sender, of which the first counts, as in STOMP.
+func asksForSender(p *packet.Connect) (bool, error) {
+	text, _ := (&message.Message{Properties: p.Properties.Message}).User(convert.AttachSender)
+	if text == "" {
+		return false, nil
+	}
+	asks, err := convert.ParseBool(text)
+	if err != nil {
+		return false, packet.Errorf(packet.ImplementationSpecific, "user property %s: %v", convert.AttachSender, err)
+	}
+	return asks, nil
 }
 
 func (c *client) chooseID(p *packet.Connect) (string, error) {

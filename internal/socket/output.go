@@ -91,10 +91,21 @@ func (o *Output) Body(body []byte) {
 
 // flush writes all that has gathered, and then tail. After a failure it only discards.
 func (o *Output) flush(tail []byte) {
+	o.addPongs()
+	o.send(tail)
+}
+
+// addPongs reports whether a WebSocket had any to send. A flush must then come before any frame.
+func (o *Output) addPongs() bool {
+	had := len(o.Bytes)
 	if o.webSocket != nil {
 		o.Bytes = o.webSocket.AppendPongs(o.Bytes)
 	}
-	o.send(tail)
+	return len(o.Bytes) > had
+}
+
+func (o *Output) bufferBytes() int64 {
+	return int64(cap(o.Bytes) + cap(o.Scratch) + eventBytes*cap(o.events))
 }
 
 func (o *Output) send(tail []byte) {
@@ -103,7 +114,7 @@ func (o *Output) send(tail []byte) {
 	if len(head)+len(tail) == 0 || c.writer.broken {
 		return
 	}
-	heldBytes := int64(cap(head) + cap(o.Scratch) + eventBytes*cap(o.events) + unsentBytes)
+	heldBytes := o.bufferBytes() + unsentBytes
 	if tail != nil && len(o.events) > 1 {
 		heldBytes += door.MaxBatchBytes // of the other messages
 	}

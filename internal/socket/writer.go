@@ -24,6 +24,7 @@ type writer struct {
 	pending bool
 	pings   int // to send ahead of all waiting events
 	beat    *time.Timer
+	woken   chan struct{} // not nil while a batch waits for more
 
 	// progress counts the starts and ends of writes to the socket, so it is odd during one.
 	progress atomic.Uint32
@@ -76,6 +77,7 @@ func (c *Conn) wake(change func(*writer)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change(w)
+	w.rouse()
 	if w.allowed && !w.running && (w.pending || w.pings > 0) {
 		w.running = true
 		go c.write() // serve waits for the last one, on c.written
@@ -117,7 +119,24 @@ func (c *Conn) writeEvents(out *Output) bool {
 	if c.writer.broken {
 		c.abandon()
 	}
+	hasPing, before := len(out.Bytes) > 0, c.writer.progress.Load()
 	out.events = c.attachment.Take(out.events[:0])
+	more, deadline := len(out.events) > 0, writeBy(out.events)
+	if !c.encode(out) {
+		return false
+	}
+	// A large body has been written already, which makes a full batch.
+	mayGrow := !deadline.IsZero() && !hasPing && c.writer.progress.Load() == before && !out.addPongs()
+	if mayGrow && !c.fillBatch(out, deadline) {
+		return false
+	}
+	out.flush(nil)
+	out.letGo()
+	return more
+}
+
+// encode appends the events that have been taken, and reports false if they ended the connection.
+func (c *Conn) encode(out *Output) bool {
 	out.hold()
 	for i := range out.events {
 		event := &out.events[i]
@@ -132,9 +151,7 @@ func (c *Conn) writeEvents(out *Output) bool {
 		c.writer.welcomed = true
 	}
 	clear(out.events) // what is copied need not stay in memory for as long as the write takes
-	out.flush(nil)
-	out.letGo()
-	return len(out.events) > 0
+	return true
 }
 
 // abandon ends the attachment of a socket that cannot be written to, before another delivery is

@@ -125,6 +125,10 @@ func (c *client) connect(f *frame.Frame) error {
 	if c.transport, err = c.chooseTransport(f); err != nil {
 		return err
 	}
+	attachesSender, err := c.flag(f, false, convert.AttachSender)
+	if err != nil {
+		return err
+	}
 	var expectEvery, idleLimit time.Duration
 	if version != frame.V10 {
 		if expectEvery, c.beatEvery, err = parseHeartBeat(c.header(f, "heart-beat")); err != nil {
@@ -143,7 +147,7 @@ func (c *client) connect(f *frame.Frame) error {
 	if err := c.conn.KeepName(c.login); err != nil {
 		return err
 	}
-	hello := door.Hello{ClientID: c.id, Protocol: "STOMP " + string(version), Token: c.peer.Token, StopOnRefusal: true}
+	hello := door.Hello{ClientID: c.id, Protocol: "STOMP " + string(version), Token: c.peer.Token, StopOnRefusal: true, AttachesSender: attachesSender}
 	welcome, err := c.conn.Attach(hello, idleLimit)
 	if err != nil {
 		return err
