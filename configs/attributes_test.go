@@ -16,6 +16,7 @@ var builtInAttributes = Attributes{
 	MaxMessages: 100000, MaxBytes: 1 << 30, RedeliveryDelay: time.Second, BodyType: "automatic", PersistRetained: "persistent",
 	PMsgDlv: "alldur", UseDLQ: true, MaxMessagesBehavior: "reject_new", RedeliveryLimit: 6, ExpirationPolicy: "discard",
 	DedupWindow: 2 * time.Minute, NoSubscribers: "accept", AutoCreate: true, IdleExpiry: time.Hour,
+	DefaultUnitOfOrder: "none", UnitOfWork: "pass_through", AttachSender: "supports", AcceptFromLinks: true,
 }
 
 func TestAttributesWithoutEntriesAreTheDefaults(t *testing.T) {

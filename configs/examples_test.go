@@ -136,7 +136,7 @@ func TestAFileWithEverySectionLoads(t *testing.T) {
 func TestEveryKeyIsInTheFullExampleAndTheManual(t *testing.T) {
 	example, text := readText(t, "pontoon.yaml"), readText(t, manual)
 	for _, field := range leaves(rootSchema) {
-		if !strings.Contains(example, " "+field.Key+": ") {
+		if !strings.Contains(example, " "+field.Key+": ") && !strings.Contains(example, "{"+field.Key+": ") {
 			t.Errorf("pontoon.yaml lacks %s", field.Path)
 		}
 		cell := ""

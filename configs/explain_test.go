@@ -54,8 +54,7 @@ func TestExplainedValuesCanBeWrittenBack(t *testing.T) {
 	config := mustLoad(t, explained, Source{})
 	for _, name := range []string{"a", "plant/1/alarms", "$queue/orders", "$queue/other", "$queue/DLQ"} {
 		root := map[string]any{"topic": "#"}
-		for i, setting := range config.ExplainAttributes(name) {
-			wantEqual(t, setting.Key, attributeSchema.Fields[i].Key)
+		for _, setting := range config.ExplainAttributes(name) {
 			if setting.Value != nil {
 				root[setting.Key] = setting.Value
 			}

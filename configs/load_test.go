@@ -198,24 +198,21 @@ stor: {}
 
 func TestUnknownKeysAreExplained(t *testing.T) {
 	for text, want := range map[string]string{
-		"store: {maxSize: 1GiB}":             "store.maxSize: unknown key; did you mean max_size?",
-		"Log: {level: info}":                 "Log: unknown key; did you mean log?",
-		"logging: {level: info}":             "logging: unknown key; did you mean log?",
-		"log: {colour: on}":                  "log.colour: unknown key; the keys here are level and format",
-		"level: info":                        "level: unknown key here; it belongs under log",
-		"log: {store: {}}":                   "log.store: unknown key here; it belongs at the top level",
-		"store.dir: x":                       "store.dir: unknown key; write dir on its own line, indented under store",
-		`log: {"a\nb": 1}`:                   `log."a\nb": unknown key…`,
-		"rules: []":                          "rules: unknown key…",
-		"listener: [{protocol: mqtt}]":       "listener: unknown key here; did you mean listeners?…",
-		"listeners: [{protocok: mqtt}]":      "listeners[0].protocok: unknown key; did you mean protocol?",
-		"topics: [{topic: a, settings: {}}]": "topics[0].settings: unknown key…",
-		"topics: [{topic: a, pauzed: no}]":   "topics[0].pauzed: unknown key; the nearest is paused, which this version does not support",
-		"quotas: []":                         "quotas: this version does not support this key",
-		"templates: [{name: a, sort: []}]":   "templates[0].sort: this version does not support this key",
-
-		"queues: [{name: a, unit_of_work: x}]":      "queues[0].unit_of_work: this version does not support this key",
-		"topics: [{topic: a, max_message_size: 1}]": "topics[0].max_message_size: this version does not support this key",
+		"store: {maxSize: 1GiB}":                 "store.maxSize: unknown key; did you mean max_size?",
+		"Log: {level: info}":                     "Log: unknown key; did you mean log?",
+		"logging: {level: info}":                 "logging: unknown key; did you mean log?",
+		"log: {colour: on}":                      "log.colour: unknown key; the keys here are level and format",
+		"level: info":                            "level: unknown key here; it belongs under log",
+		"log: {store: {}}":                       "log.store: unknown key here; it belongs at the top level",
+		"store.dir: x":                           "store.dir: unknown key; write dir on its own line, indented under store",
+		`log: {"a\nb": 1}`:                       `log."a\nb": unknown key…`,
+		"rules: []":                              "rules: unknown key…",
+		"listener: [{protocol: mqtt}]":           "listener: unknown key here; did you mean listeners?…",
+		"listeners: [{protocok: mqtt}]":          "listeners[0].protocok: unknown key; did you mean protocol?",
+		"topics: [{topic: a, settings: {}}]":     "topics[0].settings: unknown key…",
+		"topics: [{topic: a, forwardng: no}]":    "topics[0].forwardng: unknown key; the nearest is forwarding, which this version does not support",
+		"cluster: {}":                            "cluster: this version does not support this key",
+		"queues: [{name: a, load_balancing: x}]": "queues[0].load_balancing: this version does not support this key",
 	} {
 		t.Run(text, func(t *testing.T) {
 			_, err := loadText(t, text, Source{})

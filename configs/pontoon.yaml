@@ -127,6 +127,21 @@ templates:
     idle_expiry: 1h             # of queues; 0s: never
     error_destination: none     # or /queue/NAME, /topic/NAME
     extract: {}                 # such as {temp: body.temp, line: topic.2}
+    overrides: {}               # such as {persistent: true, priority: 9, ttl: 1h, delay: 5s}
+    paused: []                  # any of production, insertion, consumption
+    sort: []                    # such as [{key: JMSPriority, type: int, order: descending}]
+    thresholds: {}              # such as {messages_high: 50000, messages_low: 10000, bytes_high: 512MiB, bytes_low: 128MiB}
+    max_message_size: unlimited
+    max_ttl: 0s                 # no limit
+    default_unit_of_order: none # none | destination | topic | publisher
+    unit_of_work: pass_through  # pass_through | single_message
+    incomplete_work_expiry: 0s  # never
+    attach_sender: supports     # supports | never | always
+    quota: none                 # or the name of one of quotas
+    batch_wait: 0s
+    log_messages: false
+    accept_from_links: true
+    notes: The defaults         # not inherited
 
 topics:
   - topic: "#"                  # the root; an entry covers its node and all below it
@@ -154,8 +169,13 @@ queues: []                      # others are created on first use. For example:
 # queues:
 #   - name: orders              # takes a template and any attribute, like an entry of topics
 #     topics: [shop/+/orders]   # also collects from these
+#     aliases: [jms/Orders]     # other names; an entry of topics may have them too
 #   - name: jobs/#              # a pattern: creates no queue, but sets attributes for those it matches
 #     redelivery_limit: 3
+
+quotas: []                      # limits that destinations share. For example:
+# quotas:
+#   - {name: telemetry, max_messages: 1000000, max_bytes: 10GiB}
 
 subscriptions: []               # durable from the start. For example:
 # subscriptions:
