@@ -99,7 +99,7 @@ func (b *backlogs) show(command *cobra.Command, id string) error {
 			{"buffered", s.Buffered}, {"buffered_bytes", s.BufferedBytes}, {"high_water", s.HighWater}, {"in_flight", s.InFlight},
 			{"published", s.Published}, {"rejected", s.Rejected}, {"discarded", s.Discarded}, {"expired", s.Expired}, {"dead_lettered", s.DeadLettered},
 			{"max_messages", s.MaxMessages}, {"max_bytes", s.MaxBytes}, {"max_messages_behavior", s.MaxMessagesBehavior}, {"policy", s.Policy},
-			{"user", s.User}, {"revoked", s.Revoked},
+			{"user", s.User}, {"revoked", s.Revoked}, {"over_threshold", s.OverThreshold},
 		})
 	})
 }

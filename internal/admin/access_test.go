@@ -13,7 +13,8 @@ var (
 		"GET /queues/q/messages", "GET /clients", "GET /retained", "GET /dead-letters", "GET /dead-letters/d", `POST /explain {"topic":"a"}`}
 	changes = []string{"DELETE /subscriptions/s", "POST /subscriptions/s/purge", "DELETE /subscriptions/s/messages",
 		"DELETE /queues/q", "POST /queues/q/purge", "DELETE /queues/q/messages", "DELETE /clients/c", "POST /clients/c/disconnect",
-		"DELETE /retained?topic=a", "DELETE /retained/a", `POST /dead-letters/replay {"all":true}`, `POST /dead-letters/purge {"all":true}`}
+		"DELETE /retained?topic=a", "DELETE /retained/a", `POST /dead-letters/replay {"all":true}`, `POST /dead-letters/purge {"all":true}`,
+		`POST /pause {"destination":"a","what":"production"}`, `POST /resume {"destination":"a"}`}
 )
 
 func TestAccess(t *testing.T) {

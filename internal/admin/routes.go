@@ -53,6 +53,10 @@ func newHandler(options Options) *handler {
 	h.api(http.MethodPost, "/dead-letters/purge", change, purgeDeadLetters)
 	h.api(http.MethodGet, "/dead-letters/{id}", read, showDeadLetter)
 
+	h.api(http.MethodGet, "/pauses", read, listPauses)
+	h.api(http.MethodPost, "/pause", change, pause)
+	h.api(http.MethodPost, "/resume", change, resume)
+
 	h.api(http.MethodPost, "/explain", read, h.explain)
 	h.anyTime(http.MethodPost, "/reload", change, bodiless(h.reload))
 	h.add(http.MethodGet, Prefix+"/store/export", change, h.exportStore) // it holds compaction up

@@ -26,6 +26,7 @@ type Engine struct {
 	// Held is what every backlog holds, and also the retained messages and the dead letters.
 	Held        []manage.Held
 	Explanation manage.Explanation
+	Paused      []manage.Pause
 	// Count is how many things a change affects.
 	Count int
 	// Err is the error of every call.
