@@ -109,7 +109,7 @@ func TestAControlThatCannotWorkIsOneProblem(t *testing.T) {
 	for text, want := range map[string]string{
 		on("overrides: {priority: 10}"):                       "topics[0].overrides.priority: …the most is 9",
 		on("overrides: {delay: 366d}"):                        "topics[0].overrides.delay: …too large…",
-		on("overrides: {persistant: true}"):                   "…did you mean persistent?",
+		on("overrides: {persisten: true}"):                    "…did you mean persistent?",
 		on("overrides: true"):                                 "topics[0].overrides: must hold keys and values…",
 		on("paused: consumtion"):                              "topics[0].paused: …did you mean consumption?",
 		on("paused: {a: b}"):                                  "topics[0].paused: must be a single value…",

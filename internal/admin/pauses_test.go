@@ -36,7 +36,7 @@ func TestAnUnclearPauseChangesNothing(t *testing.T) {
 		`POST /pause {"destination":"a","what":4}`:                   "a string or an array",
 		`POST /resume {"destination":"a","what":[]}`:                 `"what" needs`,
 		`POST /resume {"destination":"a","what":""}`:                 `"" is not`,
-		`POST /resume {"destination":"a","waht":"production"}`:       `"waht"`,
+		`POST /resume {"destination":"a","whst":"production"}`:       `"whst"`,
 		`POST /resume?what=production {"destination":"a"}`:           `"what"`,
 	} {
 		r := newRig()
