@@ -218,7 +218,11 @@ func (e *Engine) meetsGate(f *flight, name string) bool {
 // gate sets an item aside until pauses change, or it expires.
 func (e *Engine) gate(b *backlog, it item) {
 	e.delay(b, it, math.MaxInt64).gated = true
-	if !b.isGated {
-		b.isGated, e.pauses.gated = true, append(e.pauses.gated, b)
+	p := &e.pauses
+	if b.isGated {
+		return
+	} else if len(p.gated) == cap(p.gated) { // subscriptions come and go while a pause lasts
+		p.gated = slices.DeleteFunc(p.gated, func(other *backlog) bool { return other.dropped })
 	}
+	b.isGated, p.gated = true, append(p.gated, b)
 }

@@ -139,7 +139,7 @@ func (it *item) isRanked() bool {
 func (e *Engine) rankSoon(b *backlog, place entry.Place) {
 	if b.order.unranked == nil {
 		b.order.unranked = map[entry.Place]struct{}{}
-		e.later(nil, func([]*message.Message) { e.rankSome(b, 0) })
+		e.later(nil, func([]*message.Message) { e.rankSome(b, place-1) })
 	}
 	b.order.unranked[place] = struct{}{}
 }
