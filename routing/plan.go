@@ -59,8 +59,8 @@ type sendPlan struct {
 	// work names the unit of work that takes it, as part.
 	work *door.DurableName
 	part entry.Part
-	// reshaping are the targets that get a message of their own.
-	reshaping []*target
+	// reshaped says that some targets get a message of their own.
+	reshaped bool
 }
 
 // copyPlan is what one backlog is to do with a publish.
@@ -116,10 +116,8 @@ func (e *Engine) planStamped(d *draft, from *origin, m *message.Message, isNew b
 	if p.end = len(d.copies); p.stored && d.several {
 		d.storeBytes += int64(m.Size())
 	}
-	if p.reshaping != nil {
-		for original, i := *p, 0; i < len(original.reshaping) && err == nil; i++ {
-			err = e.planOwnCopy(d, from, original, original.reshaping[i])
-		}
+	if p.reshaped && err == nil {
+		return e.planOwnCopies(d, from, *p)
 	}
 	return err
 }
@@ -187,7 +185,7 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	}
 	for i := range targets {
 		if t := &targets[i]; t.reshapes {
-			p.reshaping, p.subscribers = append(p.reshaping, t), p.subscribers+1
+			p.reshaped, p.subscribers = true, p.subscribers+1
 		} else if refusal := e.planCopy(d, from, p, t); err == nil {
 			err = refusal
 		}

@@ -90,8 +90,17 @@ func limitLife(m *message.Message, fromMs int64, ttl time.Duration) {
 	}
 }
 
-// planOwnCopy adds the send by which a collecting queue gets a message that it has shaped itself.
-func (e *Engine) planOwnCopy(d *draft, from *origin, original sendPlan, t *target) (err error) {
+// planOwnCopies adds the sends by which collecting queues get messages that they have shaped themselves.
+func (e *Engine) planOwnCopies(d *draft, from *origin, original sendPlan) (err error) {
+	for i := 0; i < len(original.route.targets) && err == nil; i++ {
+		if t := &original.route.targets[i]; t.reshapes {
+			err = e.planOwnCopy(d, from, &original, t)
+		}
+	}
+	return err
+}
+
+func (e *Engine) planOwnCopy(d *draft, from *origin, original *sendPlan, t *target) (err error) {
 	m := original.message.Clone()
 	m.Retain = false
 	d.sends = append(d.sends, sendPlan{message: m, route: original.route, policy: original.policy, first: len(d.copies)})

@@ -21,11 +21,11 @@ type Message struct {
 	Retain      bool
 	Format      Format
 	BodyType    BodyType
+	Shared      bool // several subscribers get it, so an encoding is worth keeping
 	// WasDirect says that an override has raised its level. BatchWaitMs is how long a writer may keep it
 	// back for company. Neither is stored.
 	WasDirect   bool
 	BatchWaitMs uint16
-	Shared      bool // several subscribers get it, so an encoding is worth keeping
 
 	layouts atomic.Pointer[layout]
 }
