@@ -35,17 +35,32 @@ type Summary struct {
 	// Messages counts each once, however many backlogs hold it, and Bytes is their size.
 	Messages, Bytes                      int64
 	Sessions, Durables, Shared, Retained int
+	// Outboxes are those of links, Works the incomplete units of work, and Pauses those of operators.
+	Outboxes, Works, Pauses int
 }
 
 func (s Summary) String() string {
-	return fmt.Sprintf("messages: %d (%d bytes), sessions: %d, durable subscriptions: %d, queues and groups: %d, retained topics: %d",
+	text := fmt.Sprintf("messages: %d (%d bytes), sessions: %d, durable subscriptions: %d, queues and groups: %d, retained topics: %d",
 		s.Messages, s.Bytes, s.Sessions, s.Durables, s.Shared, s.Retained)
+	addAny := func(what string, count int) {
+		if count > 0 {
+			text += fmt.Sprintf(", %s: %d", what, count)
+		}
+	}
+	addAny("outboxes of links", s.Outboxes)
+	addAny("incomplete units of work", s.Works)
+	addAny("paused destinations", s.Pauses)
+	return text
 }
 
 // count fills in all but the messages.
 func (s *Summary) count(state *entry.State) {
 	for _, b := range state.Backlogs {
 		switch {
+		case isOutbox(b):
+			s.Outboxes++
+		case isWork(b):
+			s.Works++
 		case b.Backlog.Session:
 			s.Sessions++
 		case b.Backlog.Shared:
@@ -54,7 +69,7 @@ func (s *Summary) count(state *entry.State) {
 			s.Durables++
 		}
 	}
-	s.Retained = len(state.Retained)
+	s.Retained, s.Pauses = len(state.Retained), len(state.Pauses)
 }
 
 // watched is a source that reports its progress.

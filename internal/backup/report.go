@@ -5,10 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"pontoon/internal/entry"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
-	"pontoon/internal/topic"
 )
 
 // Report says what damage has cost, as far as what is left can tell.
@@ -46,23 +44,6 @@ type Loss struct {
 	// Orphans counts the messages of a backlog whose name is lost, which go to Queue.
 	Orphans int
 	Queue   string
-}
-
-func describe(b *entry.BacklogState) string {
-	switch name := b.Backlog.Name; {
-	case isNameless(b):
-		return "an owner whose name is lost"
-	case b.Backlog.Session:
-		return fmt.Sprintf("MQTT session %.200q", name.ClientID)
-	case b.Backlog.Shared && topic.IsQueue(name.Filter):
-		return fmt.Sprintf("queue %.200q", strings.TrimPrefix(name.Filter, topic.QueuePrefix))
-	case b.Backlog.Shared:
-		return fmt.Sprintf("shared group %.200q", name.Filter)
-	case name.ClientID != "":
-		return fmt.Sprintf("durable subscription %.200q of client %.200q", name.Name, name.ClientID)
-	default:
-		return fmt.Sprintf("durable subscription %.200q", name.Name)
-	}
 }
 
 // String returns the report as lines for an operator.
@@ -124,7 +105,7 @@ func (g Gap) String() string {
 	}
 	text := fmt.Sprintf("Unreadable: %s.\n  Messages, sessions and subscriptions that were new then are lost. What was consumed or deleted then may be back.\n", where)
 	if g.InCheckpoint {
-		text += "  It held part of a checkpoint, so sessions, subscriptions, queues and retained topics of ANY AGE may be lost too.\n"
+		text += "  It held part of a checkpoint, so sessions, subscriptions, queues, pauses and retained topics of ANY AGE may be lost too.\n"
 	}
 	return text
 }

@@ -55,11 +55,6 @@ func Salvage(target Target, remains *journal.Remains, progress Progress) (*Repor
 	return report, err
 }
 
-// isNameless reports whether the entries that say whose a backlog is are lost.
-func isNameless(b *entry.BacklogState) bool {
-	return b.Backlog.ID == 0 || !b.Backlog.Session && !b.Backlog.Shared && len(b.Subscriptions) != 1
-}
-
 // dropSuperseded removes each backlog whose name a newer one has. It was deleted in a gap.
 func dropSuperseded(state *entry.State) {
 	type name struct {
@@ -73,6 +68,9 @@ func dropSuperseded(state *entry.State) {
 			continue
 		}
 		key := name{b.Backlog.Name, b.Backlog.Session, b.Backlog.Shared}
+		if isOutbox(b) { // these two fields are its secret and its state, and no part of its name
+			key.User, key.Name = "", ""
+		}
 		delete(state.Backlogs, newest[key])
 		newest[key] = id
 	}

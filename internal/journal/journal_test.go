@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"math/rand/v2"
@@ -221,7 +222,7 @@ func TestAStoreOfAnotherShapeIsRefused(t *testing.T) {
 		covered[len(journal.Magic)] = journal.FormatVersion + 1
 		binary.LittleEndian.AppendUint32(covered, crc32.Checksum(covered, crc32.MakeTable(crc32.Castagnoli)))
 	})
-	if _, _, err := open(stream, stream); !errors.Is(err, journal.ErrMismatch) || !strings.Contains(err.Error(), "format version 3") {
+	if _, _, err := open(stream, stream); !errors.Is(err, journal.ErrMismatch) || !strings.Contains(err.Error(), fmt.Sprint("format version ", journal.FormatVersion+1)) {
 		t.Errorf("a later format: got %v", err)
 	}
 }

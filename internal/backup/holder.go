@@ -1,0 +1,53 @@
+package backup
+
+import (
+	"fmt"
+	"strings"
+
+	"pontoon/convert"
+	"pontoon/internal/entry"
+	"pontoon/internal/topic"
+)
+
+// The engine stores backlogs of its own under client ids that no client can have. They are part of the
+// store's format, and never change.
+const (
+	linkClientPrefix = "\x00link/"
+	workClientID     = "\x00work"
+)
+
+// isOutbox reports whether a backlog is a link's. Its Name.User is a secret.
+func isOutbox(b *entry.BacklogState) bool {
+	return b.Backlog.Session && strings.HasPrefix(b.Backlog.Name.ClientID, linkClientPrefix)
+}
+
+// isWork reports whether a backlog holds the parts of a unit of work. It has no subscription.
+func isWork(b *entry.BacklogState) bool {
+	return !b.Backlog.Session && b.Backlog.Name.ClientID == workClientID
+}
+
+// isNameless reports whether the entries that say whose a backlog is are lost.
+func isNameless(b *entry.BacklogState) bool {
+	return b.Backlog.ID == 0 || !b.Backlog.Session && !b.Backlog.Shared && !isWork(b) && len(b.Subscriptions) != 1
+}
+
+func describe(b *entry.BacklogState) string {
+	switch name := b.Backlog.Name; {
+	case isNameless(b):
+		return "an owner whose name is lost"
+	case isOutbox(b):
+		return fmt.Sprintf("the outbox of link %.200q", strings.TrimPrefix(name.ClientID, linkClientPrefix))
+	case isWork(b):
+		return fmt.Sprintf("the incomplete unit of work %.200q for %.200q", name.Name, convert.Standard.Destination(name.Filter))
+	case b.Backlog.Session:
+		return fmt.Sprintf("MQTT session %.200q", name.ClientID)
+	case b.Backlog.Shared && topic.IsQueue(name.Filter):
+		return fmt.Sprintf("queue %.200q", strings.TrimPrefix(name.Filter, topic.QueuePrefix))
+	case b.Backlog.Shared:
+		return fmt.Sprintf("shared group %.200q", name.Filter)
+	case name.ClientID != "":
+		return fmt.Sprintf("durable subscription %.200q of client %.200q", name.Name, name.ClientID)
+	default:
+		return fmt.Sprintf("durable subscription %.200q", name.Name)
+	}
+}
