@@ -192,3 +192,17 @@ func TestControlsBatchWaitLosesAndReordersNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestControlsABatchKeepsItsWebSocketMessagesApart(t *testing.T) {
+	t.Parallel()
+	g := startGateway(t, websocketListeners+"topics: [{topic: a, batch_wait: 200ms}]")
+	c := stompDial(t, g, "stomp").through(websocketWrap(t, nil, "v12.stomp")).connect("1.2").subscribe("1", "/topic/a")
+	sender, bodies := stompDial(t, g, "plain").connect("1.2"), []string{"1", "2", strings.Repeat("large", 20_000), "4"}
+	sender.sendEach("/topic/a", bodies[:2]...)
+	pinged := make(chan error, 1)
+	go func() { pinged <- c.socket.(*websocketStream).socket.Ping(t.Context()) }()
+	sender.sendEach("/topic/a", bodies[2:]...)
+	c.messages(bodies...)
+	eventually(t, "the ping is answered", func() bool { c.quiet(); return len(pinged) > 0 })
+	opsCheck(t, <-pinged)
+}
