@@ -30,9 +30,7 @@ type checkpoint struct {
 func (e *Engine) beginCheckpoint() checkpoint {
 	e.write().Counters(e.counters)
 	for _, o := range e.pauses.orders {
-		if !o.resumes {
-			e.write().Pause(e.pauseEntry(o.destination))
-		}
+		e.write().Pause(e.pauseEntry(o.destination))
 	}
 	lastDedup, _ := e.dedup.byTime.Max()
 	return checkpoint{from: e.write().At, lastBacklog: e.counters.LastBacklog, lastDedup: lastDedup}

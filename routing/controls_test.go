@@ -42,8 +42,7 @@ func (r *rig) submit(requests ...door.Request) (refusals []error) {
 
 func (r *rig) pause(destination string, what configs.Pauses, on bool) {
 	r.Helper()
-	order := map[bool]pauseOrder{true: {destination, what, false}, false: {destination, what, true}}[on]
-	if _, err := r.operator().order(r.Context(), order); err != nil {
+	if _, err := r.operator().order(r.Context(), pauseOrder{destination: destination, what: what, resumes: !on}); err != nil {
 		r.Fatal(err)
 	}
 }
@@ -141,6 +140,25 @@ func TestAnOperatorLiftsAConfiguredPauseUntilTheNextStart(t *testing.T) {
 	wantCauses(t, r.submit(having("$queue/q", ""), having("a", "")), 0, 0)
 	r.restart()
 	wantCauses(t, r.submit(having("$queue/q", "")), door.Full)
+}
+
+func TestAnExceptionToAPauseSurvivesARestartAndEndsWithIt(t *testing.T) {
+	r := newRig(t, "")
+	r.pause("p", configs.Production, true)
+	r.pause("p/1", configs.Production, false)
+	r.restart()
+	wantCauses(t, r.submit(having("p/1", ""), having("p/2", "")), 0, door.Full)
+	r.pause("p", configs.Production, false)
+	if r.restart(); len(r.pauses.orders) > 0 {
+		t.Fatalf("%+v", r.pauses.orders)
+	}
+}
+
+func TestPartsCountAgainstAQuotaAndTheirWholeStillGetsIn(t *testing.T) {
+	const q = "$queue/q"
+	r := newRig(t, "quotas: [{name: few, max_messages: 2}]\nqueues: [{name: q, quota: few, unit_of_work: single_message}]")
+	wantCauses(t, r.submit(partOf(q, "u", 1, false), partOf(q, "u", 2, true), partOf(q, "v", 1, false)), 0, 0, door.Full)
+	wantStrings(t, partBodies(t, r.worker(q, 1).work()), "[{part 1} {part 2}]")
 }
 
 func TestDestinationsShareAQuotaThroughARestart(t *testing.T) {

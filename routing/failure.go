@@ -36,7 +36,7 @@ func (e *Engine) planRoom(d *draft, from *origin, p *sendPlan, t *target, c *cop
 		return nil
 	case t.backlog.paused&closedToSends != 0 && !p.route.toQueue && !d.several:
 		c.short = shortOfPause
-	case t.settings.Quota != "" && c.fate == qos.Keep && e.isOverQuota(d, t.settings.Quota):
+	case t.settings.Quota != "" && c.fate == qos.Keep && !from.whole && e.isOverQuota(d, t.settings.Quota):
 		c.short = shortOfQuota
 	case stored && (c.short == notShort || s.settings.discardsOld) && !e.storeHasRoom(d.storeBytes+int64(m.Size())):
 		c.short = shortOfStore

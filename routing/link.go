@@ -19,10 +19,7 @@ import (
 // A link's backlog is stored as a session, since it has the same packet ids and QoS 2 exchanges. Its
 // client id is one that no client can have, its user is the secret that seals its reply addresses, and
 // its name says whether it has ever sent a request.
-const (
-	linkClientPrefix   = "\x00link/"
-	linkExpectsReplies = "replies"
-)
+const linkExpectsReplies = "replies"
 
 var errNoLink = door.Refuse(door.Removed, "the configuration has no such link")
 
@@ -45,7 +42,7 @@ func (b *backlog) replies() mapping.Replies {
 
 // registerLink makes a backlog known as a link's, if it is one.
 func (e *Engine) registerLink(b *backlog) bool {
-	name, isLink := strings.CutPrefix(b.Name.ClientID, linkClientPrefix)
+	name, isLink := strings.CutPrefix(b.Name.ClientID, entry.LinkClientPrefix)
 	if !isLink || !b.Session {
 		return false
 	}
@@ -74,7 +71,7 @@ func (e *Engine) declareLinks() {
 	links := e.options.Config.Links
 	for i := range links {
 		if e.links[links[i].Name] == nil {
-			name := door.DurableName{ClientID: linkClientPrefix + links[i].Name, User: rand.Text()}
+			name := door.DurableName{ClientID: entry.LinkClientPrefix + links[i].Name, User: rand.Text()}
 			b := &backlog{Backlog: entry.Backlog{Session: true, Name: name, ExpirySeconds: math.MaxUint32}}
 			e.makeDurable(b)
 			e.register(b)

@@ -15,11 +15,11 @@ import (
 
 // logs are for lines that a client can cause once per message. Each kind has a rate of its own, so
 // that a flood of one cannot hide another.
-type logs struct{ refusals, misses, levels, letters, drops, revocations, paces zerolog.Logger }
+type logs struct{ refusals, misses, levels, letters, drops, revocations, paces, thresholds zerolog.Logger }
 
 func newLogs(log zerolog.Logger) logs {
 	sampled := func() zerolog.Logger { return logging.Sampled(log) }
-	return logs{sampled(), sampled(), sampled(), sampled(), sampled(), sampled(), sampled()}
+	return logs{sampled(), sampled(), sampled(), sampled(), sampled(), sampled(), sampled(), sampled()}
 }
 
 // note is a log line that waits for the lock to be free.

@@ -22,7 +22,7 @@ const (
 
 // pauses is what operators have said, over what the configuration does.
 type pauses struct {
-	// orders are oldest first, and a later one wins. Those that pause are stored.
+	// orders are oldest first, and a later one wins.
 	orders []pauseOrder
 	// somewhere has all activities that may be paused, so that most engines look no further.
 	somewhere configs.Pauses
@@ -35,6 +35,8 @@ type pauseOrder struct {
 	destination string
 	what        configs.Pauses
 	resumes     bool
+	// isOld marks a resume from before the start, which no longer lifts what the configuration pauses.
+	isOld bool
 }
 
 // reaches reports whether what is said of a queue or of a node of the topic tree holds for a name.
@@ -47,15 +49,30 @@ func reaches(destination, name string) bool {
 
 // pausedAt returns the activities that are paused for a topic or queue with these settings.
 func (e *Engine) pausedAt(name string, s *settings) configs.Pauses {
-	paused := s.Paused
+	configured, ordered := s.Paused, configs.Pauses(0)
 	for _, o := range e.pauses.orders {
-		if !reaches(o.destination, name) {
-			continue
-		} else if paused |= o.what; o.resumes {
-			paused &^= o.what
+		switch {
+		case !reaches(o.destination, name):
+		case !o.resumes:
+			ordered |= o.what
+		case o.isOld:
+			ordered &^= o.what
+		default:
+			configured, ordered = configured&^o.what, ordered&^o.what
 		}
 	}
-	return paused
+	return configured | ordered
+}
+
+// restorePauses puts the wider first, since a later order leaves nothing of those that it covers.
+func (e *Engine) restorePauses(saved []entry.Pause) {
+	slices.SortStableFunc(saved, func(a, b entry.Pause) int { return narrowness(a.Destination) - narrowness(b.Destination) })
+	for _, p := range saved {
+		e.pauses.orders = append(e.pauses.orders,
+			pauseOrder{destination: p.Destination, what: configs.Pauses(p.What)}, pauseOrder{p.Destination, configs.Pauses(p.Resumed), true, true})
+	}
+	e.pauses.orders = slices.DeleteFunc(e.pauses.orders, func(o pauseOrder) bool { return o.what == 0 })
+	e.applyPauses()
 }
 
 func errPaused(name string) *door.Refusal {
@@ -67,12 +84,12 @@ func errPaused(name string) *door.Refusal {
 
 // Pause implements manage.Engine.
 func (m manager) Pause(ctx context.Context, destination string, what configs.Pauses) (configs.Pauses, error) {
-	return m.order(ctx, pauseOrder{destination, what, false})
+	return m.order(ctx, pauseOrder{destination: destination, what: what})
 }
 
 // Resume implements manage.Engine.
 func (m manager) Resume(ctx context.Context, destination string, what configs.Pauses) (configs.Pauses, error) {
-	return m.order(ctx, pauseOrder{destination, what, true})
+	return m.order(ctx, pauseOrder{destination: destination, what: what, resumes: true})
 }
 
 // Pauses implements manage.Engine.
@@ -96,8 +113,8 @@ func (m manager) order(ctx context.Context, o pauseOrder) (paused configs.Pauses
 	}
 	err = m.change(ctx, func() error {
 		o.destination = m.options.Config.Resolve(o.destination)
-		if !o.resumes && len(m.pauses.orders) >= maxPauses {
-			return fmt.Errorf("%w: there are %d pauses already; resume some, or pause a topic above them", manage.ErrInvalid, maxPauses)
+		if len(m.pauses.orders) >= maxPauses && !slices.ContainsFunc(m.pauses.orders, o.overrules) {
+			return fmt.Errorf("%w: there are %d pauses and exceptions already; resume some, or pause a topic above them", manage.ErrInvalid, maxPauses)
 		}
 		m.addOrder(o)
 		m.applyPauses()
@@ -107,29 +124,38 @@ func (m manager) order(ctx context.Context, o pauseOrder) (paused configs.Pauses
 	return paused, err
 }
 
-// addOrder takes its activities out of the earlier orders that it overrules whole.
+func (o pauseOrder) overrules(earlier pauseOrder) bool {
+	return earlier.what&o.what != 0 && reaches(o.destination, earlier.destination)
+}
+
+// addOrder takes its activities out of the earlier orders that it overrules whole. A resume is kept only
+// while something that it lifts may be paused.
 func (e *Engine) addOrder(o pauseOrder) {
 	p := &e.pauses
+	var still configs.Pauses
 	for i := range p.orders {
-		if earlier := &p.orders[i]; earlier.what&o.what != 0 && reaches(o.destination, earlier.destination) {
-			if earlier.what &^= o.what; !earlier.resumes {
-				e.storePause(earlier.destination)
-			}
+		earlier := &p.orders[i]
+		if o.overrules(*earlier) {
+			earlier.what &^= o.what
+			e.storePause(earlier.destination)
+		}
+		if !earlier.resumes {
+			still |= earlier.what
 		}
 	}
-	p.orders = slices.DeleteFunc(p.orders, func(earlier pauseOrder) bool { return earlier.what == 0 })
-	if !o.resumes {
-		p.orders = append(p.orders, o)
-		e.storePause(o.destination)
-	} else if len(p.orders) < 2*maxPauses && p.somewhere&o.what != 0 {
-		p.orders = append(p.orders, o)
+	if o.resumes {
+		o.what &= still | e.options.Config.Paused()
 	}
+	p.orders = slices.DeleteFunc(append(p.orders, o), func(kept pauseOrder) bool { return kept.what == 0 })
+	e.storePause(o.destination)
 }
 
 func (e *Engine) pauseEntry(destination string) entry.Pause {
 	stated := entry.Pause{Destination: destination}
 	for _, o := range e.pauses.orders {
-		if o.destination == destination && !o.resumes {
+		if o.destination == destination && o.resumes {
+			stated.Resumed |= uint8(o.what)
+		} else if o.destination == destination {
 			stated.What |= uint8(o.what)
 		}
 	}

@@ -55,10 +55,8 @@ type sendPlan struct {
 	repeat      bool        // of either, or of itself by way of a link, so nothing is done for it
 	looped      bool
 	stored      bool
-	isNew       bool // it has not been planned before
-	// work names the unit of work that takes it, as part.
-	work *door.DurableName
-	part entry.Part
+	isNew       bool         // it has not been planned before
+	work        *plannedPart // nil unless a unit of work takes it
 	// reshaped says that some targets get a message of their own.
 	reshaped bool
 }
@@ -167,7 +165,7 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	if err = e.planDedup(d, from, p); err != nil || p.repeat {
 		return err
 	} else if r.settings.shaping.joinsWork && isPart(from, m) {
-		return e.planPart(d, p, m.Topic)
+		return e.planPart(d, p, m.Topic, r.settings)
 	}
 	targets := r.targets
 	if r.toQueue {

@@ -41,10 +41,7 @@ func (e *Engine) restore(state *entry.State) {
 	e.lock()
 	defer e.unlock()
 	e.reserveSerials()
-	for _, saved := range sortedValues(state.Pauses) {
-		e.pauses.orders = append(e.pauses.orders, pauseOrder{destination: saved.Destination, what: configs.Pauses(saved.What)})
-	}
-	e.applyPauses()
+	e.restorePauses(sortedValues(state.Pauses))
 	known := recordsAt{}
 	e.restoreBacklogs(sortedValues(state.Backlogs), known)
 	for _, saved := range sortedValues(state.Retained) {

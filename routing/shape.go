@@ -107,7 +107,7 @@ func (e *Engine) planOwnCopy(d *draft, from *origin, original *sendPlan, t *targ
 	p := &d.sends[len(d.sends)-1]
 	t.settings.shaping.shape(from, p)
 	if t.settings.shaping.joinsWork && isPart(from, m) {
-		err = e.planPart(d, p, t.backlog.Name.Filter)
+		err = e.planPart(d, p, t.backlog.Name.Filter, t.settings)
 	} else {
 		err = e.planCopy(d, from, p, t)
 	}

@@ -206,6 +206,11 @@ func (w *orderWorld) finishWhere(done func(*orderMessage) bool) {
 func (w *orderWorld) conclude(k *orderWorker, op door.Op) {
 	k.conn.do(door.Request{Op: op, Transaction: 1})
 	k.begun = false
+	for _, m := range w.inFlight(k) {
+		if op == door.OpAbort && w.isReleased(m) {
+			m.with = nil
+		}
+	}
 	w.finishWhere(func(m *orderMessage) bool {
 		if m.with != k || !m.inTransaction {
 			return false
@@ -293,11 +298,15 @@ func (w *orderWorld) receive(k *orderWorker) (got []*orderMessage) {
 	return got
 }
 
+func (w *orderWorld) isReleased(m *orderMessage) bool {
+	return m.unit != "" && slices.ContainsFunc(w.messages, func(other *orderMessage) bool { return other.unit == m.unit && other.inTransaction })
+}
+
 func (w *orderWorld) note(m *orderMessage, k *orderWorker, index int) {
 	for what, holds := range map[string]bool{
 		"lent":                          k.isSession && m.unit != "",
 		"sorted":                        w.direction != 0 && slices.ContainsFunc(w.messages[:index], func(other *orderMessage) bool { return w.obstacle(other, k) == "" }),
-		"released within a transaction": m.unit != "" && slices.ContainsFunc(w.messages, func(other *orderMessage) bool { return other.unit == m.unit && other.inTransaction }),
+		"released within a transaction": w.isReleased(m),
 	} {
 		if holds {
 			w.met[what]++

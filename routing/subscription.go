@@ -35,6 +35,7 @@ type subscription struct {
 	// part that needs no acknowledgement, and is on its way out.
 	held, leaving load
 	isHigh        bool // it has passed a high threshold, and is not yet back at the low ones
+	toldHigh      bool // and the log has said so
 	warned        bool // the log has named it as nearly full
 	// spared is how many more publishes pass its limit before displace searches again.
 	spared int64

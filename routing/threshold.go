@@ -13,14 +13,20 @@ func (e *Engine) watchThresholds(s *subscription) {
 	isOver := func(messages int, bytes int64) bool {
 		return t.MessagesHigh > 0 && held.messages > int64(messages) || t.BytesHigh > 0 && held.bytes > bytes
 	}
-	switch {
-	case !s.isHigh && isOver(t.MessagesHigh, int64(t.BytesHigh)):
-		s.isHigh = true
-		e.note(s.describe(e.logs.levels.Warn()).Int64("messages", held.messages).Int64("bytes", held.bytes), "a subscription is over its high threshold; its producers are slowed down")
-	case s.isHigh && !isOver(t.MessagesLow, int64(t.BytesLow)):
-		s.isHigh = false
-		e.note(s.describe(e.logs.levels.Info()).Int64("messages", held.messages).Int64("bytes", held.bytes), "a subscription is back at its low threshold")
+	if s.isHigh {
+		s.isHigh = isOver(t.MessagesLow, int64(t.BytesLow))
+	} else {
+		s.isHigh = isOver(t.MessagesHigh, int64(t.BytesHigh))
 	}
+	if s.isHigh == s.toldHigh {
+		return
+	}
+	text, event := "a subscription is back at its low threshold", e.options.Log.Info()
+	if s.isHigh { // these are sampled, so a later publish may have to try again
+		text, event = "a subscription is over its high threshold; its producers are slowed down", e.logs.thresholds.Warn()
+	}
+	s.toldHigh = s.isHigh && event.Enabled()
+	e.note(s.describe(event).Int64("messages", held.messages).Int64("bytes", held.bytes), text)
 }
 
 // slow charges a producer for a message. It keeps the credit of one tick, which is when it is woken.

@@ -187,6 +187,11 @@ func (c *connection) closeTransaction(id door.TransactionID, aborted bool) {
 	for _, nack := range t.nacks {
 		nack.flight.staged = false
 	}
+	if aborted {
+		for _, k := range c.recallSuccessors(t.acks) {
+			defer e.refill(&k.windows.acked)
+		}
+	}
 	for _, ack := range t.acks {
 		if it, held := e.takeAside(ack.backlog, ack.asideItem); held && aborted {
 			c.revoke(ack.tag)

@@ -3,6 +3,7 @@ package routing
 import (
 	"encoding/binary"
 	"hash/fnv"
+	"slices"
 
 	"pontoon/internal/entry"
 	"pontoon/internal/message"
@@ -156,4 +157,35 @@ func (k *consumer) ownLine() *ranking {
 		k.own = newRanking(k.backlog, k)
 	}
 	return k.own
+}
+
+// recallSuccessors takes back the messages that acknowledgements have released, when those are undone.
+// Each would otherwise be out ahead of the earlier ones of its unit.
+// It returns the consumers that have room by that.
+func (c *connection) recallSuccessors(acks []heldAck) (holders []*consumer) {
+	e, undone := c.engine, map[*unit]bool{}
+	for _, ack := range acks {
+		if ack.gone || !ack.isInUnit() || ack.notes.Unit.IsGroup() {
+			continue
+		}
+		u := ack.backlog.order.units[ack.notes.Unit]
+		if undone[u] = true; u.out > 0 && !slices.Contains(holders, u.holder) {
+			holders = append(holders, u.holder)
+		}
+	}
+	for _, k := range holders {
+		for f, next := k.oldest, k.oldest; f != nil; f = next {
+			if next = f.newer; !f.isInUnit() || !undone[k.backlog.order.units[f.notes.Unit]] {
+				continue
+			}
+			it := k.land(f)
+			if f.sent {
+				c.revoke(f.tag)
+			} else {
+				it.attempts--
+			}
+			e.putBack(k.backlog, it)
+		}
+	}
+	return holders
 }

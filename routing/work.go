@@ -20,7 +20,6 @@ import (
 // no client can have, its name is the unit's and its filter the destination's, and it counts as detached
 // from when its first part came.
 const (
-	workClientID     = "\x00work"
 	maxWorkNameBytes = 1024
 	maxWorkRetryMs   = 30_000
 )
@@ -61,11 +60,18 @@ func isPart(from *origin, m *message.Message) bool {
 	return name != "" && !from.whole && !from.will
 }
 
+// plannedPart is where a send goes in a unit of work.
+type plannedPart struct {
+	unit  door.DurableName
+	part  entry.Part
+	quota string
+}
+
 // planPart has a send join its unit of work, and reach nobody yet.
-func (e *Engine) planPart(d *draft, p *sendPlan, destination string) error {
+func (e *Engine) planPart(d *draft, p *sendPlan, destination string, s *settings) error {
 	m := p.message
 	name, _ := m.User(convert.UnitOfWork)
-	key := door.DurableName{ClientID: workClientID, Name: name, Filter: destination}
+	key := door.DurableName{ClientID: entry.WorkClientID, Name: name, Filter: destination}
 	part, err := e.readPart(m, name)
 	if err != nil {
 		return err
@@ -90,6 +96,8 @@ func (e *Engine) planPart(d *draft, p *sendPlan, destination string) error {
 		return door.Refuse(door.Invalid, "the unit of work %.100q has a part %d, so it cannot end with %d", name, max(held.highest, planned.highest), part.Number())
 	case held.bytes+planned.bytes+int64(m.Size()) > limit:
 		return door.Refuse(door.TooLarge, "a unit of work has at most %d bytes (limits.max_transaction_bytes)", limit)
+	case s.Quota != "" && e.isOverQuota(d, s.Quota):
+		return door.Refuse(door.Full, "the quota %.200q is full, so the unit of work %.100q has no room", s.Quota, name)
 	case !e.storeHasRoom(d.storeBytes + int64(m.Size())):
 		return errStoreFull
 	case e.memoryIsFull():
@@ -97,8 +105,10 @@ func (e *Engine) planPart(d *draft, p *sendPlan, destination string) error {
 	case d.parts == nil:
 		d.parts = map[door.DurableName]*parts{}
 	}
-	planned.count(part, int64(m.Size()), +1)
-	d.parts[key], p.work, p.part, p.stored, p.subscribers, m.Retain = planned, &key, part, true, 1, false
+	if planned.count(part, int64(m.Size()), +1); s.Quota != "" {
+		d.addToQuota(s.Quota, 1, int64(m.Size()))
+	}
+	d.parts[key], p.work, p.stored, p.subscribers, m.Retain = planned, &plannedPart{key, part, s.Quota}, true, 1, false
 	return nil
 }
 
@@ -130,22 +140,22 @@ func (e *Engine) admitWork(planned int) error {
 
 // addPart is the delivery of a send that planPart has planned.
 func (e *Engine) addPart(p *sendPlan) {
-	b := e.works[*p.work]
+	b := e.works[p.work.unit]
 	if b == nil {
-		name := door.DurableName{ClientID: workClientID, Name: strings.Clone(p.work.Name), Filter: p.work.Filter}
+		name := door.DurableName{ClientID: entry.WorkClientID, Name: strings.Clone(p.work.unit.Name), Filter: p.work.unit.Filter}
 		b = &backlog{Backlog: entry.Backlog{Name: name, DetachedAtMs: e.nowMs}}
 		e.makeDurable(b)
 		e.register(b)
 		e.write().Backlog(b.Backlog)
 	}
 	// A part does not expire by itself. The whole does, with the first that would have.
-	e.enqueue(b, item{record: p.record, qos: 1, flags: flagAgeless, notes: &notes{via: b.work.main, History: entry.History{Part: p.part}}})
+	e.enqueue(b, item{record: p.record, qos: 1, flags: flagAgeless, notes: &notes{via: b.work.main, History: entry.History{Part: p.work.part, Quota: p.work.quota}}})
 	e.stir(b)
 }
 
 // registerWork makes a backlog known as a unit of work's, if it is one.
 func (e *Engine) registerWork(b *backlog) bool {
-	if b.Session || !b.durable() || b.Name.ClientID != workClientID {
+	if b.Session || !b.durable() || b.Name.ClientID != entry.WorkClientID {
 		return false
 	}
 	main := e.newSubscription(b, door.Subscription{Filter: b.Name.Filter, QoS: 1})

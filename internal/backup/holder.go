@@ -9,21 +9,14 @@ import (
 	"pontoon/internal/topic"
 )
 
-// The engine stores backlogs of its own under client ids that no client can have. They are part of the
-// store's format, and never change.
-const (
-	linkClientPrefix = "\x00link/"
-	workClientID     = "\x00work"
-)
-
 // isOutbox reports whether a backlog is a link's. Its Name.User is a secret.
 func isOutbox(b *entry.BacklogState) bool {
-	return b.Backlog.Session && strings.HasPrefix(b.Backlog.Name.ClientID, linkClientPrefix)
+	return b.Backlog.Session && strings.HasPrefix(b.Backlog.Name.ClientID, entry.LinkClientPrefix)
 }
 
 // isWork reports whether a backlog holds the parts of a unit of work. It has no subscription.
 func isWork(b *entry.BacklogState) bool {
-	return !b.Backlog.Session && b.Backlog.Name.ClientID == workClientID
+	return !b.Backlog.Session && b.Backlog.Name.ClientID == entry.WorkClientID
 }
 
 // isNameless reports whether the entries that say whose a backlog is are lost.
@@ -36,7 +29,7 @@ func describe(b *entry.BacklogState) string {
 	case isNameless(b):
 		return "an owner whose name is lost"
 	case isOutbox(b):
-		return fmt.Sprintf("the outbox of link %.200q", strings.TrimPrefix(name.ClientID, linkClientPrefix))
+		return fmt.Sprintf("the outbox of link %.200q", strings.TrimPrefix(name.ClientID, entry.LinkClientPrefix))
 	case isWork(b):
 		return fmt.Sprintf("the incomplete unit of work %.200q for %.200q", name.Name, convert.Standard.Destination(name.Filter))
 	case b.Backlog.Session:

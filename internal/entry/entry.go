@@ -126,7 +126,8 @@ func (p Part) IsEnd() bool { return p&1 != 0 }
 // Pause sets the activities that operators have paused for a destination, which may be none.
 type Pause struct {
 	Destination string
-	What        uint8
+	// Resumed are those that they have resumed there, below a wider pause.
+	What, Resumed uint8
 }
 
 // Loan says that a session has an item of a queue or group, for a QoS 2 exchange.
@@ -175,6 +176,14 @@ type Backlog struct {
 	// It is nil if there is none to go by.
 	Client *policy.Client
 }
+
+// The client ids of backlogs that are no client's. No client can have one with a NUL.
+const (
+	// LinkClientPrefix is followed by the name of a link.
+	LinkClientPrefix = "\x00link/"
+	// WorkClientID is that of each unit of work.
+	WorkClientID = "\x00work"
+)
 
 // Drop deletes a backlog with all that it holds.
 type Drop struct{ Backlog BacklogID }

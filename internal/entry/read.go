@@ -101,7 +101,11 @@ func (r *reader) entry(k kind) (entry any, err error) {
 		from := journal.Position(r.Uint())
 		entry = Copy{from, r.end - journal.Position(len(r.Rest()))}
 	case kindPause:
-		entry = Pause{What: uint8(r.Uint()), Destination: r.Text()}
+		e := Pause{What: uint8(r.Uint()), Destination: r.Text()}
+		if r.more() {
+			e.Resumed = uint8(r.Uint())
+		}
+		entry = e
 	case kindDedup:
 		e := Dedup{UntilMs: int64(r.Uint())}
 		copy(e.Key[:], r.Bytes())

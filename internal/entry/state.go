@@ -145,7 +145,7 @@ func (s *State) Apply(entry any) {
 	case Dedup:
 		s.Dedup[e.Key] = e.UntilMs
 	case Pause:
-		if s.Pauses[e.Destination] = e; e.What == 0 {
+		if s.Pauses[e.Destination] = e; e.What|e.Resumed == 0 {
 			delete(s.Pauses, e.Destination)
 		}
 	case Copy:

@@ -237,7 +237,9 @@ func (w *Writer) Dedup(e Dedup) {
 func (w *Writer) Pause(e Pause) {
 	w.open(kindPause)
 	w.uints(uint64(e.What))
-	w.texts(e.Destination)
+	if w.texts(e.Destination); e.Resumed != 0 {
+		w.uints(uint64(e.Resumed))
+	}
 	w.close()
 }
 
