@@ -13,10 +13,11 @@ type asideItem struct {
 	timer *timers.Timer
 	// reserved says that it belongs to whoever set it aside, and cannot be purged or discarded.
 	reserved bool
-	// acknowledged says that a transaction has it, and gated that a pause does.
-	acknowledged, gated bool
-	halts               bool
-	gone                bool
+	// gate is the topic or queue whose pause it waits for, if any. acknowledged says that a transaction has it.
+	gate         string
+	acknowledged bool
+	halts        bool
+	gone         bool
 }
 
 func (a *asideItem) whereabouts() whereabouts {

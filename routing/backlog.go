@@ -32,13 +32,14 @@ type backlog struct {
 	consumers []*consumer
 	ready     ring
 
-	waiting   sorted.List[item]
-	aside     sorted.List[*asideItem]
-	lastPlace entry.Place
-	order     *order         // nil while all goes by arrival
-	work      *work          // nil unless it has the parts of a unit of work
-	paused    configs.Pauses // of a queue
-	isGated   bool           // it is in pauses.gated
+	waiting        sorted.List[item]
+	aside          sorted.List[*asideItem]
+	lastPlace      entry.Place
+	order          *order         // nil while all goes by arrival
+	work           *work          // nil unless it has the parts of a unit of work
+	paused         configs.Pauses // of a queue
+	closedAtChange uint64         // of pauses, when it ceased to take messages
+	isGated        bool           // it is in pauses.gated
 
 	// messages and bytes sum up what its subscriptions hold.
 	messages, bytes int64
@@ -207,8 +208,8 @@ func (e *Engine) putBack(b *backlog, it item) {
 	case it.notes.NotBeforeMs > e.nowMs && !e.expired(&it):
 		e.delay(b, it, it.notes.NotBeforeMs)
 		return
-	case b.paused&configs.Insertion != 0 && e.isUninserted(&it) && !e.expired(&it):
-		e.gate(b, it)
+	case b.paused&configs.Insertion != 0 && e.isStopped(&it, b.Name.Filter, configs.Insertion) && !e.expired(&it):
+		e.gate(b, it, b.Name.Filter)
 		return
 	case it.holdsBackDirect():
 		b.ahead++

@@ -87,7 +87,7 @@ func (e *Engine) file(queue *backlog, record *records.Record, l *entry.Letter, s
 	if e.lacksRoom(noDraft, s, qos.Keep) != notShort && s.settings.discardsOld {
 		e.displace(s)
 	}
-	filed := &notes{via: s, History: entry.History{Letter: l, Retries: source.Retries, Unit: source.Unit}}
+	filed := &notes{via: s, History: entry.History{Letter: l, Retries: source.Retries, Unit: source.Unit, Quota: source.Quota}}
 	if label.Link.Is(l.Subscription) {
 		filed.subscriptionIDs = source.subscriptionIDs // its rule, for a replay
 	}
@@ -159,6 +159,8 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 		return errSourceGone
 	} else if short := e.lacksRoom(noDraft, s, qos.Keep); short != notShort {
 		return short.refusal(s)
+	} else if it.notes.Quota != "" && e.isOverQuota(noDraft, it.notes.Quota) {
+		return shortOfQuota.refusal(s)
 	}
 	record, err := e.recordFor(s.backlog, it.record)
 	if err != nil {
@@ -168,7 +170,7 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 	if !s.backlog.Shared {
 		again.qos = min(l.QoS, s.QoS)
 	}
-	again.edit().History = entry.History{Retries: it.notes.Retries, NotBeforeMs: l.NotBeforeMs, Unit: it.notes.Unit}
+	again.edit().History = entry.History{Retries: it.notes.Retries, NotBeforeMs: l.NotBeforeMs, Unit: it.notes.Unit, Quota: it.notes.Quota}
 	if s.backlog.link != nil {
 		again.notes.subscriptionIDs = it.notes.subscriptionIDs
 	}

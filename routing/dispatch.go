@@ -178,9 +178,7 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 	case forbidden:
 		e.withhold(k, it)
 	case gated && !unwanted:
-		it.attempts, it.packetID = it.attempts-1, 0
-		e.state(k.backlog, &it)
-		e.gate(k.backlog, it)
+		e.gateFlight(k.backlog, it, event.Message.Topic)
 	default:
 		e.finish(k.backlog, &it)
 	}

@@ -34,7 +34,7 @@ func (e *Engine) planRoom(d *draft, from *origin, p *sendPlan, t *target, c *cop
 			c.fate = qos.Miss
 		}
 		return nil
-	case t.backlog.paused&closedToSends != 0 && !p.route.toQueue && !d.several:
+	case t.backlog.paused != 0 && !p.route.toQueue && t.backlog.isClosedTo(d):
 		c.short = shortOfPause
 	case t.settings.Quota != "" && c.fate == qos.Keep && !from.whole && e.isOverQuota(d, t.settings.Quota):
 		c.short = shortOfQuota

@@ -81,8 +81,8 @@ func (e *Engine) judgeAll(b *backlog) {
 	for _, s := range sortedValues(b.subscriptions) {
 		e.judge(s)
 	}
-	for _, s := range b.former {
-		s.settings = e.settingsFor(s.Filter)
+	for _, s := range sortedValues(b.former) {
+		e.resettle(s, e.settingsFor(s.Filter))
 	}
 }
 
@@ -109,15 +109,21 @@ func (e *Engine) judge(s *subscription) {
 	if revoked && !s.revoked {
 		e.note(s.describe(e.logs.revocations.Warn()).Str("user", b.Owner).Str("reason", denial.Error()), "revoked a subscription; it gets nothing until a policy allows it again")
 	}
-	resorts := s.settings.sorting.tagOrNone() != settings.sorting.tagOrNone() && s.buffered > 0
-	s.settings, s.policy, s.screen, s.revoked = settings, grant.Policy(), grant.Screen, revoked
-	if e.watchThresholds(s); resorts {
-		e.resort(b)
-	}
+	s.policy, s.screen, s.revoked = grant.Policy(), grant.Screen, revoked
+	e.resettle(s, settings)
 	if s.shared != nil {
 		s.shared.sharing.wants = nil
 	} else if !b.Session {
 		b.suspended = revoked
+	}
+}
+
+// resettle gives a subscription other settings, for what it holds too.
+func (e *Engine) resettle(s *subscription, settings *settings) {
+	resorts := s.settings.sorting.tagOrNone() != settings.sorting.tagOrNone() && s.buffered > 0
+	s.settings = settings
+	if e.watchThresholds(s); resorts {
+		e.resort(s.backlog)
 	}
 }
 

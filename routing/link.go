@@ -110,8 +110,7 @@ func (e *Engine) configureLink(b *backlog, config *configs.Link) {
 		e.addCollector(b, door.Subscription{Filter: b.replies().LocalFilter(), QoS: level, ID: mapping.ReplyID})
 	}
 	l.config, l.main.Filter, l.main.QoS = config, topic.Covering(filters), level
-	l.main.settings = e.settingsOf(config.Apply(e.options.Config.AttributesFor(l.main.Filter)))
-	e.watchThresholds(l.main)
+	e.resettle(l.main, e.settingsOf(config.Apply(e.options.Config.AttributesFor(l.main.Filter))))
 	e.joinQueues(b, queues)
 	e.stir(b)
 }

@@ -33,8 +33,9 @@ func (it *item) lender() *backlog {
 	return nil
 }
 
-// giveBack returns a lent item, which has been taken from its place in the session, to its old one.
-func (e *Engine) giveBack(session *backlog, it item) {
+// unlend makes a lent item, which has been taken from its place in the session, its lender's again.
+// The caller finds it a place there.
+func (e *Engine) unlend(session *backlog, it item) item {
 	lender, returned := it.lender(), it
 	n := returned.edit()
 	returned.place, returned.packetID, n.subscriptionIDs, n.Loan = n.Loan.Place, 0, nil, nil
@@ -43,6 +44,12 @@ func (e *Engine) giveBack(session *backlog, it item) {
 	e.state(lender, &returned)
 	e.hold(lender, &returned)
 	e.records.Release(it.record)
+	return returned
+}
+
+// giveBack returns such an item to its old place.
+func (e *Engine) giveBack(session *backlog, it item) {
+	lender, returned := it.lender(), e.unlend(session, it)
 	if it.packetID != 0 {
 		e.breakOff(lender, returned)
 	} else {

@@ -22,9 +22,12 @@ func (t turn) compare(other turn) int {
 // before returns a turn from which t is the next.
 func (t turn) before() turn { return turn{t.rank, t.place - 1} }
 
-// turn puts what a session must send again first.
+// goesFirst reports whether an item is ahead of any sorting: what a session must send again is, and so is
+// a retained value, which must not follow a newer one.
+func (it *item) goesFirst() bool { return it.packetID != 0 || it.is(flagFromRetained) }
+
 func (it *item) turn() turn {
-	if it.packetID != 0 {
+	if it.goesFirst() {
 		return turn{place: it.place}
 	}
 	return turn{it.notes.Rank, it.place}
@@ -125,7 +128,12 @@ func (e *Engine) ordered(b *backlog) *order {
 		b.order = &order{common: newRanking(b, nil), units: map[entry.Unit]*unit{}}
 		b.rewindCursors()
 		for it := range b.waiting.From(0) {
-			e.enterOrder(b, it)
+			if it.needsOrder() {
+				e.enterOrder(b, it)
+			} else { // as nearly all are, and in their order
+				b.order.common.turns.Load(it.turn())
+				b.order.offered++
+			}
 		}
 	}
 	return b.order

@@ -3,7 +3,6 @@ package routing
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -26,9 +25,12 @@ type pauses struct {
 	orders []pauseOrder
 	// somewhere has all activities that may be paused, so that most engines look no further.
 	somewhere configs.Pauses
-	// insertionSinceMs is when insertion came to be among those. What was due before then is visible.
-	insertionSinceMs int64
-	gated            []*backlog // that may have items behind a gate
+	// configured are the configuration's, which it has had since configuredAtMs.
+	configured     []pauseOrder
+	configuredAtMs int64
+	// changes counts the times that any of this has changed.
+	changes uint64
+	gated   []*backlog // that may have items behind a gate
 }
 
 type pauseOrder struct {
@@ -37,6 +39,7 @@ type pauseOrder struct {
 	resumes     bool
 	// isOld marks a resume from before the start, which no longer lifts what the configuration pauses.
 	isOld bool
+	atMs  int64 // zero from before the start
 }
 
 // reaches reports whether what is said of a queue or of a node of the topic tree holds for a name.
@@ -69,9 +72,10 @@ func (e *Engine) restorePauses(saved []entry.Pause) {
 	slices.SortStableFunc(saved, func(a, b entry.Pause) int { return narrowness(a.Destination) - narrowness(b.Destination) })
 	for _, p := range saved {
 		e.pauses.orders = append(e.pauses.orders,
-			pauseOrder{destination: p.Destination, what: configs.Pauses(p.What)}, pauseOrder{p.Destination, configs.Pauses(p.Resumed), true, true})
+			pauseOrder{destination: p.Destination, what: configs.Pauses(p.What)}, pauseOrder{destination: p.Destination, what: configs.Pauses(p.Resumed), resumes: true, isOld: true})
 	}
 	e.pauses.orders = slices.DeleteFunc(e.pauses.orders, func(o pauseOrder) bool { return o.what == 0 })
+	e.pauses.configured = configuredPauses(e.options.Config)
 	e.applyPauses()
 }
 
@@ -116,8 +120,11 @@ func (m manager) order(ctx context.Context, o pauseOrder) (paused configs.Pauses
 		if len(m.pauses.orders) >= maxPauses && !slices.ContainsFunc(m.pauses.orders, o.overrules) {
 			return fmt.Errorf("%w: there are %d pauses and exceptions already; resume some, or pause a topic above them", manage.ErrInvalid, maxPauses)
 		}
+		o.atMs = m.nowMs
 		m.addOrder(o)
-		m.applyPauses()
+		if m.applyPauses(); o.resumes {
+			m.openGates()
+		}
 		paused = m.pausedAt(o.destination, m.settingsFor(o.destination))
 		return nil
 	})
@@ -128,26 +135,52 @@ func (o pauseOrder) overrules(earlier pauseOrder) bool {
 	return earlier.what&o.what != 0 && reaches(o.destination, earlier.destination)
 }
 
-// addOrder takes its activities out of the earlier orders that it overrules whole. A resume is kept only
-// while something that it lifts may be paused.
+// addOrder takes its activities out of the earlier orders that it overrules whole.
 func (e *Engine) addOrder(o pauseOrder) {
 	p := &e.pauses
-	var still configs.Pauses
 	for i := range p.orders {
-		earlier := &p.orders[i]
-		if o.overrules(*earlier) {
+		if earlier := &p.orders[i]; o.overrules(*earlier) {
 			earlier.what &^= o.what
 			e.storePause(earlier.destination)
 		}
-		if !earlier.resumes {
-			still |= earlier.what
-		}
 	}
 	if o.resumes {
-		o.what &= still | e.options.Config.Paused()
+		o.what &= p.liftedBy(o)
 	}
 	p.orders = slices.DeleteFunc(append(p.orders, o), func(kept pauseOrder) bool { return kept.what == 0 })
 	e.storePause(o.destination)
+}
+
+// liftedBy returns the activities for which a resume is an exception to something, and so must be kept.
+func (p *pauses) liftedBy(resume pauseOrder) (what configs.Pauses) {
+	for _, o := range slices.Concat(p.orders, p.configured) {
+		if !o.resumes && (o.destination == "#" || topic.Overlaps(o.destination, resume.destination) || reaches(o.destination, resume.destination) || reaches(resume.destination, o.destination)) {
+			what |= o.what
+		}
+	}
+	return what
+}
+
+func configuredPauses(config *configs.Config) (list []pauseOrder) {
+	for _, t := range config.Topics {
+		list = append(list, pauseOrder{destination: t.Topic, what: config.AttributesFor(t.Topic).Paused})
+	}
+	for _, q := range config.Queues {
+		list = append(list, pauseOrder{destination: topic.QueuePrefix + q.Name, what: config.AttributesFor(topic.QueuePrefix + q.Name).Paused})
+	}
+	return slices.DeleteFunc(list, func(o pauseOrder) bool { return o.what == 0 })
+}
+
+// reconfigurePauses has a changed list of paused destinations hold as it would at a start.
+func (e *Engine) reconfigurePauses() {
+	if p, configured := &e.pauses, configuredPauses(e.options.Config); !slices.Equal(configured, p.configured) {
+		p.configured, p.configuredAtMs = configured, e.nowMs
+		for i := range p.orders {
+			p.orders[i].isOld = p.orders[i].resumes
+		}
+	}
+	e.applyPauses()
+	e.openGates()
 }
 
 func (e *Engine) pauseEntry(destination string) entry.Pause {
@@ -168,12 +201,11 @@ func (e *Engine) storePause(destination string) {
 	}
 }
 
-// applyPauses follows any change of what is paused. All that was behind a gate waits again, and meets
-// the gate once more on its way out if it is still closed.
+// applyPauses follows any change of what is paused.
 func (e *Engine) applyPauses() {
 	p := &e.pauses
 	was := p.somewhere
-	p.somewhere = e.options.Config.Paused()
+	p.somewhere, p.changes = e.options.Config.Paused(), p.changes+1
 	for _, o := range p.orders {
 		if !o.resumes {
 			p.somewhere |= o.what
@@ -181,8 +213,6 @@ func (e *Engine) applyPauses() {
 	}
 	if was|p.somewhere == 0 {
 		return
-	} else if was&configs.Insertion == 0 && e.lastConnection > 0 {
-		p.insertionSinceMs = e.nowMs
 	}
 	e.routes.invalidate()
 	for _, b := range sortedValues(e.shared) {
@@ -190,65 +220,32 @@ func (e *Engine) applyPauses() {
 			e.pauseQueue(b)
 		}
 	}
-	gated := p.gated
-	p.gated = nil
-	for _, b := range gated {
-		b.isGated = false
-		e.recallUnsent(b) // or they would pass older ones
-		for _, it := range e.takeAllAside(b, func(a *asideItem) bool { return a.gated }) {
-			e.putBack(b, it)
-		}
-		e.stir(b)
-	}
 }
 
 func (e *Engine) pauseQueue(b *backlog) {
+	if b.paused&closedToSends == 0 {
+		b.closedAtChange = e.pauses.changes
+	}
 	b.paused = e.pausedAt(b.Name.Filter, e.settingsFor(b.Name.Filter))
 	e.stir(b)
 }
 
-func (e *Engine) recallUnsent(b *backlog) {
-	for _, k := range slices.Clone(b.consumers) {
-		for f := k.newest; f != nil && !f.sent && !k.browses && f.notes.Loan == nil; f = k.newest {
-			it := k.land(f)
-			if it.attempts--; f.fresh {
-				it.packetID = 0
-			}
-			e.putBack(b, it)
-			defer e.refill(k.windowFor(f.level))
+// isClosedTo reports whether a queue takes no copy from a draft. A transaction gets in if all its sends came
+// before the pause.
+func (b *backlog) isClosedTo(d *draft) bool {
+	return b.paused&closedToSends != 0 && (!d.several || d.stagedAtChange >= b.closedAtChange)
+}
+
+// insertionPausedAtMs returns since when insertion has been paused for a name for which it is.
+func (e *Engine) insertionPausedAtMs(name string) int64 {
+	sinceMs := e.nowMs
+	if e.settingsFor(name).Paused&configs.Insertion != 0 {
+		sinceMs = e.pauses.configuredAtMs
+	}
+	for _, o := range e.pauses.orders {
+		if !o.resumes && o.what&configs.Insertion != 0 && reaches(o.destination, name) {
+			sinceMs = min(sinceMs, o.atMs)
 		}
 	}
-}
-
-// isUninserted reports whether an item became due, by its delay or its transaction, while insertion
-// may have been paused.
-func (e *Engine) isUninserted(it *item) bool {
-	return it.notes.NotBeforeMs != 0 && it.notes.NotBeforeMs >= e.pauses.insertionSinceMs && it.notes.Failures == 0 && it.notes.Letter == nil
-}
-
-// isStopped reports whether these pauses keep an item from consumers.
-func (e *Engine) isStopped(it *item, paused configs.Pauses) bool {
-	return paused&configs.Consumption != 0 || paused&configs.Insertion != 0 && e.isUninserted(it)
-}
-
-// meetsGate reports whether a delivery of a topic or queue must wait. A backlog may hold messages of many
-// topics, which only here are all at hand.
-func (e *Engine) meetsGate(f *flight, name string) bool {
-	if e.pauses.somewhere&^configs.Production == 0 || f.consumer.browses || f.notes.Loan != nil {
-		return false
-	}
-	r, err := e.route(name)
-	return err == nil && e.isStopped(&f.item, r.paused)
-}
-
-// gate sets an item aside until pauses change, or it expires.
-func (e *Engine) gate(b *backlog, it item) {
-	e.delay(b, it, math.MaxInt64).gated = true
-	p := &e.pauses
-	if b.isGated {
-		return
-	} else if len(p.gated) == cap(p.gated) { // subscriptions come and go while a pause lasts
-		p.gated = slices.DeleteFunc(p.gated, func(other *backlog) bool { return other.dropped })
-	}
-	b.isGated, p.gated = true, append(p.gated, b)
+	return sinceMs
 }

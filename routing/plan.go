@@ -19,7 +19,8 @@ type draft struct {
 	sends  []sendPlan
 	copies []copyPlan
 	// several says that more than one send is planned, so that each must see the room the others take.
-	several bool
+	several        bool
+	stagedAtChange uint64 // of the transaction
 	// thorough also lists the subscriptions that do not select the message.
 	thorough bool
 	subject  selector.Subject
@@ -59,6 +60,7 @@ type sendPlan struct {
 	work        *plannedPart // nil unless a unit of work takes it
 	// reshaped says that some targets get a message of their own.
 	reshaped bool
+	slows    bool // it has added to a backlog that is over a threshold
 }
 
 // copyPlan is what one backlog is to do with a publish.
@@ -103,25 +105,27 @@ func (e *Engine) planSend(d *draft, from *origin, m *message.Message) error {
 // planStamped is planSend for a message that has its id.
 func (e *Engine) planStamped(d *draft, from *origin, m *message.Message, isNew bool) error {
 	d.sends = append(d.sends, sendPlan{message: m, first: len(d.copies), isNew: isNew})
-	p := &d.sends[len(d.sends)-1]
+	index := len(d.sends) - 1
+	p := &d.sends[index]
 	var err error
 	if e.planArrival(from, p); !p.repeat {
 		err = e.planDelivery(d, from, p)
-	}
-	if err != nil && from.salvages {
-		err = e.planSalvage(d, from, p, err)
 	}
 	if p.end = len(d.copies); p.stored && d.several {
 		d.storeBytes += int64(m.Size())
 	}
 	if p.reshaped && err == nil {
-		return e.planOwnCopies(d, from, *p)
+		err = e.planOwnCopies(d, from, *p)
+	}
+	if err != nil && from.salvages {
+		return e.planSalvage(d, from, index, err)
 	}
 	return err
 }
 
 // planSalvage makes a dead letter of a message that would be refused on every try, or returns the refusal.
-func (e *Engine) planSalvage(d *draft, from *origin, p *sendPlan, refusal error) error {
+func (e *Engine) planSalvage(d *draft, from *origin, index int, refusal error) error {
+	p := &d.sends[index]
 	cause, reason := door.CauseOf(refusal), deadletter.Refused
 	if cause == door.Invalid && from.inbound != nil && from.inbound.Refusal != nil {
 		reason = deadletter.Unconvertible
@@ -131,6 +135,7 @@ func (e *Engine) planSalvage(d *draft, from *origin, p *sendPlan, refusal error)
 	if p.strict() || e.planLetter(d, p, reason, refusal.Error()) != nil {
 		return refusal
 	}
+	d.sends, d.copies, p.end, p.subscribers = d.sends[:index+1], d.copies[:p.first], p.first, 0
 	if p.message.Retain = false; cause == door.NotAuthorized {
 		p.denied = from.client
 	}

@@ -215,13 +215,18 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 			e.miss(c)
 		case qos.DeadLetter:
 			c.notes.via.deadLettered++
-			e.fileSend(p, c.notes, deadletter.Letter{Reason: deadletter.Full}, c.qos, notBeforeMs)
+			source := *c.notes
+			source.Unit, source.Quota = unitOf(p.message, c.settings, source.via.backlog, from), c.settings.Quota
+			e.fileSend(p, &source, deadletter.Letter{Reason: deadletter.Full}, c.qos, notBeforeMs)
 		default:
 			e.deliverCopy(from, p, c, notBeforeMs)
 		}
 	}
+	if p.slows && from.conn != nil {
+		from.conn.slow()
+	}
 	if p.work != nil {
-		e.addPart(p)
+		e.addPart(p, from)
 	} else if p.letter != nil {
 		e.fileSend(p, new(notes), *p.letter, p.message.Level.Delivery(qos.Subscriber{Granted: 2}), 0)
 	}
@@ -238,10 +243,10 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 	}
 	retain, gap := m.Retain && c.retainAsPublished, s.takeGap(c.qos)
 	paused := p.route.paused
-	if paused|b.paused != 0 && b.isQueue() {
-		paused = (paused | b.paused) &^ configs.Consumption // which it does for all its messages at once
+	if paused != 0 && b.isQueue() {
+		paused &^= configs.Consumption // it goes by its own, for all its messages at once
 	}
-	if paused&configs.Insertion != 0 {
+	if (paused|b.paused)&configs.Insertion != 0 {
 		notBeforeMs = max(notBeforeMs, e.nowMs)
 	}
 	// What may have to be discarded later cannot go straight to the outbox.
@@ -264,16 +269,15 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 	if m.Properties != nil || c.settings.marks || s.settings.sorting != nil {
 		e.mark(&it, m, c, from)
 	}
-	if paused != 0 && notBeforeMs <= e.nowMs && e.isStopped(&it, paused) {
+	if paused != 0 && notBeforeMs <= e.nowMs && e.isStopped(&it, m.Topic, paused) {
 		e.adopt(b, &it)
 		s.published++
-		e.gate(b, it)
+		e.gate(b, it, m.Topic)
 	} else {
 		e.enqueue(b, it)
 	}
-	if e.watchLevel(s); s.isHigh && from.conn != nil {
-		from.conn.slow()
-	}
+	e.watchLevel(s)
+	p.slows = p.slows || s.isHigh
 	e.dispatch(b)
 }
 

@@ -128,11 +128,10 @@ func appendInteger(rank []byte, n int64) []byte {
 	return binary.BigEndian.AppendUint64(rank, uint64(n)^1<<63)
 }
 
-// isRanked reports whether an item has the rank that its subscription would give it now. What a session
-// has begun to deliver needs none.
+// isRanked reports whether an item has the rank that its subscription would give it now.
 func (it *item) isRanked() bool {
 	tag := it.settings().sorting.tagOrNone()
-	return it.packetID != 0 || strings.HasPrefix(it.notes.Rank, tag) && (tag != "" || it.notes.Rank == "")
+	return it.goesFirst() || strings.HasPrefix(it.notes.Rank, tag) && (tag != "" || it.notes.Rank == "")
 }
 
 // rankSoon has a chore rank a waiting item, since that needs its message.

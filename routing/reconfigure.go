@@ -74,7 +74,7 @@ func (e *Engine) switchTo(config *configs.Config, policies *policy.Set) {
 		}
 	}
 	e.declareAll()
-	e.applyPauses()
+	e.reconfigurePauses()
 	if !slices.Equal(old.DeadLetter.Rules, config.DeadLetter.Rules) {
 		e.loadRules()
 		e.handleAllAgain()

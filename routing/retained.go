@@ -153,9 +153,6 @@ func (e *Engine) enqueueRetained(s *subscription, clientID string) {
 		} else if b.durable() && !it.record.Stored() {
 			it.record = e.store(it.record.Message)
 		}
-		if m := v.record.Message; m != nil && s.settings.sorting != nil {
-			it.edit().Rank = s.settings.sorting.rank(m)
-		}
 		e.enqueue(b, it)
 	}
 }

@@ -24,6 +24,8 @@ type transaction struct {
 	nacks []heldNack
 	// usedAtMs is when the client last added to it.
 	usedAtMs int64
+	// stagedAtChange is the count of changes to pauses at its last send.
+	stagedAtChange uint64
 }
 
 // memoryBytes counts each message twice, since the commit needs a copy of them all at once.
@@ -81,6 +83,7 @@ func (c *connection) stageSend(t *transaction, m *message.Message) error {
 		return err
 	}
 	before := t.memoryBytes()
+	t.stagedAtChange = e.pauses.changes
 	t.sends, t.bytes, t.usedAtMs = append(t.sends, m), t.bytes+size, e.nowMs
 	e.usage.pendingBytes += t.memoryBytes() - before
 	return nil
@@ -126,6 +129,7 @@ func (c *connection) commitTransaction(id door.TransactionID, sinceMs int64) err
 		return errShuttingDown
 	}
 	d := e.draftAfter(t.acks)
+	d.stagedAtChange = t.stagedAtChange
 	for _, m := range t.sends {
 		if refusal := e.planSend(d, &from, m); refusal != nil && c.waitsFor(refusal, sinceMs) {
 			c.stall.restsUntilMs = e.nowMs + int64(len(d.sends)+len(t.acks))/plannedPerMs
@@ -168,7 +172,7 @@ func (e *Engine) draftAfter(acks []heldAck) *draft {
 			continue
 		}
 		d.addLoad(ack.notes.via, -1, -int64(ack.record.Size))
-		if ack.notes.Quota != "" {
+		if ack.notes.Quota != "" && ack.notes.Letter == nil {
 			d.addToQuota(ack.notes.Quota, -1, -int64(ack.record.Size))
 		}
 		if l := ack.notes.Letter; l != nil && e.isDeadLetter(&ack.item) {

@@ -124,7 +124,7 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 // countControls is the part of count for an item of a quota or a unit of work, and for a loan from a unit of order.
 func (e *Engine) countControls(b *backlog, it *item, sign int64) {
 	n, size := it.notes, int64(it.record.Size)
-	if n.Quota != "" {
+	if n.Quota != "" && n.Letter == nil { // a dead letter keeps the name for its replay
 		e.quota(n.Quota).add(sign, sign*size)
 	}
 	if b.work != nil {

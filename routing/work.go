@@ -27,6 +27,7 @@ const (
 // work is what such a backlog has beyond others.
 type work struct {
 	main *subscription
+	link *backlog // that has brought a part since the start, and is not to take the whole back
 	parts
 	// busy says that a chore or a timer will go on with it, retryMs after the last try.
 	busy    bool
@@ -57,7 +58,8 @@ func (p *parts) isComplete() bool { return p.end != 0 && len(p.numbers) == int(p
 
 func isPart(from *origin, m *message.Message) bool {
 	name, _ := m.User(convert.UnitOfWork)
-	return name != "" && !from.whole && !from.will
+	_, hasNumber := m.User(convert.UnitOfWorkNumber)
+	return name != "" && !from.whole && !from.will && (hasNumber || !from.again) // a whole may have been a dead letter
 }
 
 // plannedPart is where a send goes in a unit of work.
@@ -73,6 +75,9 @@ func (e *Engine) planPart(d *draft, p *sendPlan, destination string, s *settings
 	name, _ := m.User(convert.UnitOfWork)
 	key := door.DurableName{ClientID: entry.WorkClientID, Name: name, Filter: destination}
 	part, err := e.readPart(m, name)
+	if err == nil && isLastingQueue(destination) && e.shared[destination] == nil {
+		err = e.admitQueue(destination, 0)
+	}
 	if err != nil {
 		return err
 	}
@@ -139,7 +144,7 @@ func (e *Engine) admitWork(planned int) error {
 }
 
 // addPart is the delivery of a send that planPart has planned.
-func (e *Engine) addPart(p *sendPlan) {
+func (e *Engine) addPart(p *sendPlan, from *origin) {
 	b := e.works[p.work.unit]
 	if b == nil {
 		name := door.DurableName{ClientID: entry.WorkClientID, Name: strings.Clone(p.work.unit.Name), Filter: p.work.unit.Filter}
@@ -148,6 +153,7 @@ func (e *Engine) addPart(p *sendPlan) {
 		e.register(b)
 		e.write().Backlog(b.Backlog)
 	}
+	b.work.link = cmp.Or(from.link, b.work.link)
 	// A part does not expire by itself. The whole does, with the first that would have.
 	e.enqueue(b, item{record: p.record, qos: 1, flags: flagAgeless, notes: &notes{via: b.work.main, History: entry.History{Part: p.work.part, Quota: p.work.quota}}})
 	e.stir(b)
@@ -227,7 +233,7 @@ func (e *Engine) joinParts(b *backlog, items []item, messages []*message.Message
 	}
 	whole := convert.JoinParts(messages)
 	whole.Topic = b.Name.Filter
-	err := e.publish(&origin{clientID: whole.Publisher, lane: e.written(), whole: true}, whole)
+	err := e.publish(&origin{clientID: whole.Publisher, link: b.work.link, lane: e.written(), whole: true}, whole)
 	if err == nil {
 		e.drop(b)
 	}
