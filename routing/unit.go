@@ -174,7 +174,8 @@ func (c *connection) recallSuccessors(acks []heldAck) (holders []*consumer) {
 		}
 	}
 	for _, k := range holders {
-		for f, next := k.oldest, k.oldest; f != nil; f = next {
+		var next *flight
+		for f := k.oldest; f != nil; f = next {
 			if next = f.newer; !f.isInUnit() || !undone[k.backlog.order.units[f.notes.Unit]] {
 				continue
 			}
