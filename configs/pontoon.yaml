@@ -31,7 +31,7 @@ listeners:                      # writing this key replaces both default listene
     max_connections: 100000
     max_direct_bytes: 8MiB
     transport: auto             # auto | direct | guaranteed
-    dialect: standard           # standard | activemq | rabbitmq
+    dialect: standard           # standard | activemq | rabbitmq | stompjms
     server_name: ""             # empty: Pontoon and its version
     heartbeat_grace: 1s
 
