@@ -30,10 +30,10 @@ const (
 // link is one link of one configuration.
 type link struct {
 	config  configs.Link
-	limits  configs.Limits
 	targets []dial.Target
 	rules   rules
-	tls     atomic.Pointer[tls.Config] // a reload replaces it, for the next connection
+	tls     atomic.Pointer[tls.Config]     // a reload replaces it, for the next connection
+	limits  atomic.Pointer[configs.Limits] // the same
 	engine  door.Engine
 	log     zerolog.Logger
 	sampled zerolog.Logger
@@ -42,9 +42,9 @@ type link struct {
 	target atomic.Uint32 // counts through targets
 	// wantsReplies is closed before the first request goes out, and hasReplies once the peer keeps their answers.
 	wantsReplies, hasReplies latch
-	// allowance is the most messages that are sent without an answer. After a refusal it starts from
-	// one, so that few are repeated and the refused one is known. Only the sender touches it.
-	allowance int
+	// These outlast a connection. Only the sender touches the first, and only the receiver the second.
+	pace    pace
+	sources sources
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -74,12 +74,12 @@ func (l latch) isOpen() bool {
 // stops reading a sender's connection, or ends it, and its acknowledgements would suffer too.
 type half struct{ sends, receives bool }
 
-func newLink(config *configs.Link, limits configs.Limits, engine door.Engine, log zerolog.Logger) *link {
+func newLink(config *configs.Link, engine door.Engine, log zerolog.Logger) *link {
 	l := &link{
-		config: *config, limits: limits, rules: compile(config), engine: engine, log: log.With().Str("link", config.Name).Logger(),
-		wantsReplies: newLatch(), hasReplies: newLatch(), allowance: config.Window,
+		config: *config, rules: compile(config), engine: engine, log: log.With().Str("link", config.Name).Logger(),
+		wantsReplies: newLatch(), hasReplies: newLatch(), pace: pace{window: config.Window, allowance: config.Window},
 	}
-	l.sampled = logging.Sampled(l.log)
+	l.sampled, l.sources = logging.Sampled(l.log), sourcesOf(l.rules.in)
 	for _, url := range config.URL {
 		target, _ := dial.Parse(url) // configs.Load has checked it
 		l.targets = append(l.targets, target)
@@ -100,15 +100,25 @@ func (l *link) start() {
 	}
 }
 
+// backoff is the limit of the last pause between tries to connect, and zero before the first.
+type backoff time.Duration
+
+// next doubles it, and picks a pause from its upper half, so that many gateways do not come back at once.
+func (b *backoff) next() time.Duration {
+	limit := min(max(2*time.Duration(*b), minBackoff), maxBackoff)
+	*b = backoff(limit)
+	return limit/2 + rand.N(limit/2)
+}
+
 func (l *link) keepConnected(ctx context.Context, index int, h half) {
-	for backoff, untried := minBackoff, len(l.targets); ; {
-		turn, began, before := l.target.Load(), time.Now(), l.status.progress()
+	for pauses, untried := backoff(0), len(l.targets); ; {
+		turn, began, before := l.target.Load(), time.Now(), l.status.progress(h)
 		target := l.targets[int(turn)%len(l.targets)]
 		wasUp, err := l.connect(ctx, index, h, target)
 		if ctx.Err() != nil {
 			return
 		}
-		if l.status.fail(index, err) && door.CauseOf(err) != door.ShuttingDown {
+		if l.status.fail(index, err, began) && door.CauseOf(err) != door.ShuttingDown {
 			l.sampled.Warn().Stringer("url", target).Bool("sends", h.sends).Bool("receives", h.receives).Err(err).Msg("a link is down, and will try again")
 		}
 		if !wasUp && door.CauseOf(err) == 0 {
@@ -116,15 +126,15 @@ func (l *link) keepConnected(ctx context.Context, index int, h half) {
 			if untried--; untried > 0 {
 				continue
 			}
-		} else if wasUp && (time.Since(began) > 2*maxBackoff || h.sends && l.status.progress() != before) {
-			backoff = minBackoff
+		} else if wasUp && (time.Since(began) > 2*maxBackoff || l.status.progress(h) != before) {
+			pauses = 0
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(backoff/2 + rand.N(backoff/2)):
+		case <-time.After(pauses.next()):
 		}
-		backoff, untried = min(2*backoff, maxBackoff), len(l.targets)
+		untried = len(l.targets)
 	}
 }
 
@@ -153,9 +163,10 @@ func (l *link) connect(ctx context.Context, index int, h half, target dial.Targe
 		return false, err
 	}
 	defer peer.Close()
-	l.status.connect(index, target.String())
-	l.log.Info().Stringer("url", target).Bool("sends", h.sends).Bool("receives", h.receives).Msg("a link is up")
-	return true, l.serve(ctx, h, peer, l.hello(target))
+	return true, l.serve(ctx, h, peer, l.hello(target), sync.OnceFunc(func() {
+		l.status.connect(index, target.String())
+		l.log.Info().Stringer("url", target).Bool("sends", h.sends).Bool("receives", h.receives).Msg("a link is up")
+	}))
 }
 
 // introduce finds out what the store knows of the link.
@@ -171,7 +182,7 @@ func (l *link) introduce(target dial.Target) (door.Welcome, error) {
 }
 
 func (l *link) options(h half, target dial.Target, incarnation uint32) wire.Options {
-	c := &l.config
+	c, limits := &l.config, l.limits.Load()
 	password, _ := target.User.Password()
 	return wire.Options{
 		Target: target, TLS: l.tls.Load(), Naming: l.rules.naming, IsMQTT5: c.Version == "5", Sends: h.sends, Receives: h.receives,
@@ -179,20 +190,23 @@ func (l *link) options(h half, target dial.Target, incarnation uint32) wire.Opti
 		// Two gateways whose links have one name must not take each other's session.
 		ClientID:  cmp.Or(c.ClientID, fmt.Sprintf("pontoon-%s-%08x", c.Name, incarnation)),
 		Heartbeat: c.Heartbeat, Window: c.Window, MaxMessageBytes: int(c.MaxInboundSize),
-		MaxHeaders: l.limits.MaxHeaders, MaxHeaderBytes: int(l.limits.MaxHeaderBytes),
+		MaxHeaders: limits.MaxHeaders, MaxHeaderBytes: int(limits.MaxHeaderBytes),
 	}
 }
 
-// serve runs both directions of a connection, and winds the other down when one ends.
-func (l *link) serve(ctx context.Context, h half, peer wire.Peer, hello door.Hello) error {
+// serve runs both directions of a connection, and winds the other down when one ends. It calls
+// announce once the peer keeps messages for the link.
+func (l *link) serve(ctx context.Context, h half, peer wire.Peer, hello door.Hello, announce func()) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var r *receiver
 	if h.receives { // first, so that its subscriptions precede any request
 		var err error
-		if r, err = newReceiver(l, peer, hello); err != nil {
+		if r, err = newReceiver(l, peer, hello, announce); err != nil {
 			return err
 		}
+	} else {
+		announce()
 	}
 	sent := make(chan struct{})
 	go func() {

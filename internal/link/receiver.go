@@ -3,10 +3,10 @@ package link
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"pontoon/internal/door"
-	"pontoon/internal/link/mapping"
 	"pontoon/internal/link/wire"
 	"pontoon/internal/message"
 )
@@ -23,9 +23,11 @@ const (
 
 // visitor is an arrival on its way into the engine.
 type visitor struct {
-	*wire.Arrival
+	arrival *wire.Arrival
 	request door.Request
 	bytes   int
+	// copiesLeft counts the copies of a message that the engine has yet to accept.
+	copiesLeft *int
 }
 
 // hold has the messages for one destination that has refused the first of them.
@@ -50,32 +52,23 @@ type receiver struct {
 	asked, replied uint64
 	holds          map[string]*hold
 	bytes          int
-	hasReplyFilter bool
+	subscriber     *subscriber
 }
 
-func newReceiver(l *link, peer wire.Peer, hello door.Hello) (*receiver, error) {
+func newReceiver(l *link, peer wire.Peer, hello door.Hello, announce func()) (*receiver, error) {
 	p, err := attach(l.engine, hello)
 	if err != nil {
 		return nil, err
 	}
 	r := &receiver{link: l, port: p, peer: peer, holds: map[string]*hold{}}
-	r.inbound = inbound{&l.rules, l.replies(p.LinkSecret), message.Mark(p.Incarnation, "")[:8]}
+	r.inbound = inbound{rules: &l.rules, replies: l.replies(p.LinkSecret), ownMarks: message.Mark(p.Incarnation, "")[:8]}
 	if peer.Terms().IsNewSession {
 		r.add(door.Request{Op: door.OpReleaseAll})
 	}
-	for _, in := range l.rules.in {
-		peer.Subscribe(wire.Subscription{ID: in.id, Filter: in.Filter(), Selector: in.selector, IsQueue: in.FromQueue()})
-	}
-	if l.wantsReplies.isOpen() {
-		r.subscribeToAnswers()
-	}
+	l.sources.answers.Filter = r.inbound.replies.RemoteFilter()
+	r.subscriber = subscribe(l, peer, announce)
 	peer.Flush()
 	return r, nil
-}
-
-func (r *receiver) subscribeToAnswers() {
-	r.hasReplyFilter = true
-	r.peer.Subscribe(wire.Subscription{ID: mapping.ReplyID, Filter: r.inbound.replies.RemoteFilter()})
 }
 
 // run publishes arrivals until ctx or the connection ends. The peer sends again what has not been
@@ -90,7 +83,7 @@ func (r *receiver) run(ctx context.Context) error {
 			arrivals = r.peer.Arrivals()
 		}
 		var wantsReplies <-chan struct{}
-		if !r.hasReplyFilter {
+		if !r.subscriber.wantsAnswers {
 			wantsReplies = r.wantsReplies.done
 		}
 		if retry == nil && len(r.holds) > 0 {
@@ -109,10 +102,15 @@ func (r *receiver) run(ctx context.Context) error {
 			retry = nil
 			r.retryDue(now)
 		case <-wantsReplies:
-			r.subscribeToAnswers()
+			r.subscriber.addAnswers()
+		case now := <-r.subscriber.due():
+			r.subscriber.tick(now, len(r.holds) > 0)
 		case <-r.peer.Done():
-			return r.peer.Err()
+			return r.subscriber.noteEnd()
 		case <-ctx.Done():
+			if r.peer.Err() != nil { // the sender has noticed first
+				return r.subscriber.noteEnd()
+			}
 			return nil
 		}
 		r.peer.Flush()
@@ -121,23 +119,54 @@ func (r *receiver) run(ctx context.Context) error {
 }
 
 func (r *receiver) arrive(a *wire.Arrival) {
-	v := &visitor{Arrival: a, bytes: visitorBytes, request: door.Request{Op: door.OpRelease, Reply: true, PacketID: door.PacketID(a.PacketID)}}
-	if a.Kind == wire.Subscribed {
-		r.subscribed(a)
-		return
-	} else if a.Kind == wire.Delivered {
-		if v.request.Link = r.prepare(a); v.request.Link == nil {
-			r.status.ignored.Add(1)
-			r.peer.Acknowledge(a)
-			return
-		}
-		if v.request.Op, v.request.Message = door.OpPublish, a.Message; a.IsQoS2 {
-			v.request.Op = door.OpPublishOnce
-		}
-		v.bytes += a.Message.Size()
+	switch a.Kind {
+	case wire.Subscribed, wire.Unsubscribed:
+		r.subscriber.answered(a)
+	case wire.Released:
+		r.admit(&visitor{arrival: a, request: door.Request{Op: door.OpRelease, Reply: true, PacketID: door.PacketID(a.PacketID)}})
+	case wire.Skipped:
+		r.report(a.Problem)
+	case wire.Delivered:
+		r.deliver(a)
 	}
-	if r.bytes += v.bytes; v.mayBeHeld() && r.holds[a.Message.Topic] != nil {
-		h := r.holds[a.Message.Topic]
+}
+
+// deliver publishes a copy of a message for each rule that it has come for.
+func (r *receiver) deliver(a *wire.Arrival) {
+	if r.peer.Terms().IsPontoon {
+		stampForPeer(a, r.link.rules.naming)
+	}
+	var ruleIDs [4]uint32
+	copies, ids := make([]*visitor, 0, len(ruleIDs)), r.sources.rulesFor(ruleIDs[:0], a, r.inbound.replies)
+	for i, id := range ids {
+		copied := *a
+		if copied.Subscription = id; i < len(ids)-1 {
+			copied.Message = a.Message.Clone()
+			copied.Message.Properties.User = slices.Clone(copied.Message.Properties.User)
+		}
+		if note := r.prepare(&copied); note != nil {
+			request := door.Request{Op: door.OpPublish, Reply: true, PacketID: door.PacketID(a.PacketID), Message: copied.Message, Link: note}
+			copies = append(copies, &visitor{arrival: a, request: request, bytes: copied.Message.Size()})
+		}
+	}
+	if len(copies) == 0 {
+		r.status.ignored.Add(1)
+		r.peer.Acknowledge(a)
+		return
+	} else if a.IsQoS2 { // its packet id can stand for only one copy
+		copies[0].request.Op = door.OpPublishOnce
+	}
+	left := len(copies)
+	for _, v := range copies {
+		v.copiesLeft = &left
+		r.admit(v)
+	}
+}
+
+func (r *receiver) admit(v *visitor) {
+	v.bytes += visitorBytes
+	if r.bytes += v.bytes; v.mayBeHeld() && r.holds[v.target()] != nil {
+		h := r.holds[v.target()]
 		h.later = append(h.later, v)
 		r.status.held.Add(1)
 	} else {
@@ -145,20 +174,10 @@ func (r *receiver) arrive(a *wire.Arrival) {
 	}
 }
 
-func (v *visitor) mayBeHeld() bool { return v.Message != nil && v.Message.Level.Guaranteed() }
-
-func (r *receiver) subscribed(a *wire.Arrival) {
-	if a.Problem != nil {
-		filter := r.inbound.replies.RemoteFilter()
-		if in := find(r.link.rules.in, a.Subscription, ""); in != nil {
-			filter = in.Filter()
-		}
-		r.report(fmt.Errorf("cannot subscribe to %.200q: %w", filter, a.Problem))
-	}
-	if a.Subscription == mapping.ReplyID {
-		r.hasReplies.open()
-	}
+func (v *visitor) mayBeHeld() bool {
+	return v.request.Message != nil && v.request.Message.Level.Guaranteed()
 }
+func (v *visitor) target() string { return v.request.Message.Topic }
 
 func (r *receiver) ask(v *visitor) {
 	r.submitted, r.asked = append(r.submitted, v), r.asked+1
@@ -180,22 +199,27 @@ func (r *receiver) handle(event *door.Event) {
 		return
 	}
 	r.bytes -= v.bytes
-	if r.peer.Acknowledge(v.Arrival); event.Outcome.Looped {
+	if v.copiesLeft == nil {
+		r.peer.Acknowledge(v.arrival)
+	} else if *v.copiesLeft--; *v.copiesLeft == 0 {
+		r.peer.Acknowledge(v.arrival)
+	}
+	if event.Outcome.Looped {
 		r.status.looped.Add(1)
-	} else if v.Kind == wire.Delivered {
+	} else if v.arrival.Kind == wire.Delivered {
 		r.status.received.Add(1)
 	}
 	if isRetry {
-		r.release(v.Message.Topic)
+		r.release(v.target())
 	}
 }
 
 func (r *receiver) hold(v *visitor, isRetry bool, refusal error) {
-	h := r.holds[v.Message.Topic]
+	h := r.holds[v.target()]
 	if h == nil {
 		h = &hold{quietAfter: r.asked}
-		r.holds[v.Message.Topic] = h
-		r.report(fmt.Errorf("messages for %.200q are held: %w", v.Message.Topic, refusal))
+		r.holds[v.target()] = h
+		r.report(fmt.Errorf("messages for %.200q are held: %w", v.target(), refusal))
 	}
 	if !isRetry {
 		h.refused = append(h.refused, v)

@@ -10,6 +10,7 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/link/wire"
+	"pontoon/internal/message"
 )
 
 const (
@@ -21,6 +22,8 @@ const (
 	repliesPatience = 10 * time.Second
 	// maxBusyPause is the longest that a peer which is full is left alone.
 	maxBusyPause = time.Second
+	// suspectHangUps is the number of connections that end with no answer before that is no longer chance.
+	suspectHangUps = 3
 )
 
 // departure is a delivery from the link's backlog, on its way to the peer.
@@ -42,10 +45,11 @@ type sender struct {
 	terms wire.Terms
 	outbound
 
-	waiting []*departure // in order
-	flying  map[uint16]*departure
-	bytes   int
-	last    uint64
+	waiting   []*departure // in order
+	flying    map[uint16]*departure
+	bytes     int
+	last      uint64
+	exchanges exchanges
 
 	// pauseEnds keeps anything from being sent until it fires. It is nil when there is none.
 	pauseEnds <-chan time.Time
@@ -58,7 +62,7 @@ type sender struct {
 // send runs the outbound side until ctx or the connection ends. What has no answer by then stays in
 // the backlog, and goes first next time.
 func (l *link) send(ctx context.Context, peer wire.Peer, hello door.Hello) error {
-	s := &sender{link: l, peer: peer, terms: peer.Terms(), flying: map[uint16]*departure{}}
+	s := &sender{link: l, peer: peer, terms: peer.Terms(), flying: map[uint16]*departure{}, exchanges: newExchanges()}
 	hello.Session = &door.Session{Window: s.terms.Window}
 	var err error
 	if s.port, err = attach(l.engine, hello); err != nil {
@@ -74,9 +78,9 @@ func (s *sender) run(ctx context.Context) error {
 	defer ticker.Stop()
 	stop, hasReplies := ctx.Done(), s.hasReplies.done
 	var windDown <-chan time.Time
-	for s.end == nil && (!s.stopping || len(s.flying) > 0) {
+	for s.end == nil && (!s.stopping || len(s.flying)+len(s.exchanges.open) > 0) {
 		var ready <-chan struct{}
-		if s.bytes < maxSendingBytes {
+		if s.bytes < maxSendingBytes || s.awaitsRelease() {
 			ready = s.ready()
 		}
 		select {
@@ -97,6 +101,7 @@ func (s *sender) run(ctx context.Context) error {
 				return err
 			}
 		case <-s.peer.Done():
+			s.noteHangUp()
 			return s.peer.Err()
 		case <-stop:
 			stop, s.stopping, windDown = nil, true, time.After(windDownTime)
@@ -117,6 +122,7 @@ func (s *sender) handle(event *door.Event) {
 		s.accept(event)
 	case event.Op != door.OpReceived:
 	case s.terms.HasQoS2:
+		s.exchanges.release(id)
 		s.peer.Release(id)
 	default: // the exchange began with a peer that had QoS 2
 		s.settle(door.OpComplete, id, nil)
@@ -141,19 +147,29 @@ func (s *sender) accept(event *door.Event) {
 // launch sends what may go now.
 func (s *sender) launch() {
 	now := time.Now()
-	for !s.stopping && s.pauseEnds == nil && len(s.waiting) > 0 && len(s.flying) < s.allowance {
+	for !s.stopping && s.pauseEnds == nil && len(s.waiting) > 0 && len(s.flying) < s.pace.allowance {
 		d := s.waiting[0]
-		if d.needsReplies && !s.awaitReplies(now) {
+		if s.exchanges.block(d, s.terms) || d.needsReplies && !s.awaitReplies(now) {
 			return
 		}
 		s.waiting[0], s.waiting = nil, s.waiting[1:]
-		if err := s.peer.Publish(&d.Outbound); err != nil {
+		if message.Expired(d.Message.ExpiresMs, now.UnixMilli()) && (!d.IsQoS2 || !d.IsRepeat) {
+			s.bytes -= d.bytes
+			s.settle(door.OpNack, d.ID, nil) // the engine applies its policy when it has the message back
+		} else if err := s.peer.Publish(&d.Outbound); err != nil {
 			s.bytes -= d.bytes
 			s.giveUp(door.OpUnfit, d.ID, err)
 		} else {
 			d.sentAt, s.flying[d.ID] = now, d
+			s.exchanges.begin(d)
 		}
 	}
+}
+
+// awaitsRelease reports whether nothing can go before the engine has allowed a PUBREL, which may be
+// behind a window's worth of deliveries.
+func (s *sender) awaitsRelease() bool {
+	return len(s.flying) == 0 && len(s.exchanges.unreleased) > 0 && len(s.waiting) > 0 && s.exchanges.block(s.waiting[0], s.terms)
 }
 
 // awaitReplies reports whether a request may go, which is once the peer would keep its answer.
@@ -175,6 +191,9 @@ func (s *sender) awaitReplies(now time.Time) bool {
 
 func (s *sender) answer(a wire.Answer) {
 	if a.Verdict == wire.Completed {
+		if s.exchanges.open[a.ID].isReleased {
+			s.exchanges.end(a.ID)
+		}
 		s.settle(door.OpComplete, a.ID, nil)
 		return
 	} else if a.ID == 0 {
@@ -183,19 +202,24 @@ func (s *sender) answer(a wire.Answer) {
 				a.ID = id
 			}
 		}
-		s.allowance = 1
+		s.pace.restart(a.Verdict == wire.Busy)
 	}
 	// An answer to a message that this connection has not sent is ignored, and comes again when it has.
 	d := s.flying[a.ID]
-	if d == nil || a.Verdict == wire.Accepted && d.IsQoS2 || a.Verdict == wire.Received && !d.IsQoS2 {
+	if d == nil || a.Verdict == wire.Received && !d.IsQoS2 {
 		return
+	} else if a.Verdict == wire.InUse && d.IsQoS2 && d.IsRepeat { // some say so of a repeat
+		a.Verdict = wire.Received
+	} else if a.Verdict != wire.Received { // a peer that lacks QoS 2 may answer it with PUBACK
+		s.exchanges.end(d.ID)
 	}
+	s.pace.hangUps = 0
 	if delete(s.flying, d.ID); a.Verdict == wire.Busy {
 		s.holdBack(d, a.Reason)
 		return
 	}
 	switch s.bytes -= d.bytes; {
-	case a.Verdict == wire.Refused:
+	case a.Verdict == wire.Refused || a.Verdict == wire.InUse:
 		s.giveUp(door.OpNack, d.ID, fmt.Errorf("the peer refused a message for %.200q: %s", d.Message.Topic, a.Reason))
 		return
 	case a.Verdict == wire.Received:
@@ -207,14 +231,15 @@ func (s *sender) answer(a wire.Answer) {
 		s.settle(door.OpAck, d.ID, nil)
 	}
 	s.status.sent.Add(1)
-	s.allowance, s.busyPause = min(s.allowance+1, s.config.Window), 0
+	s.pace.widen()
+	s.busyPause = 0
 }
 
 // holdBack has a message that the peer had no room for go again, in its place and alone, after a pause.
 func (s *sender) holdBack(d *departure, reason string) {
 	at, _ := slices.BinarySearchFunc(s.waiting, d.number, func(other *departure, number uint64) int { return cmp.Compare(other.number, number) })
-	d.IsRepeat, s.waiting, s.allowance = false, slices.Insert(s.waiting, at, d), 1
-	if s.pauseEnds == nil {
+	d.IsRepeat, s.waiting = false, slices.Insert(s.waiting, at, d)
+	if s.pace.restart(true); s.pauseEnds == nil {
 		s.busyPause = min(max(2*s.busyPause, minBackoff), maxBusyPause)
 		s.pauseEnds = time.After(s.busyPause)
 		s.report(errors.New("the peer has no room: " + reason))
@@ -224,11 +249,26 @@ func (s *sender) holdBack(d *departure, reason string) {
 func (s *sender) checkPatience() error {
 	for _, d := range s.flying {
 		if limit := s.terms.Patience; limit > 0 && time.Since(d.sentAt) > limit {
-			s.allowance = 1
+			s.pace.restart(true)
 			return fmt.Errorf("the peer has not answered a message for %.200q in %v, which is how it says that it has no room", d.Message.Topic, limit)
 		}
 	}
 	return nil
+}
+
+// noteHangUp names the message at which a peer keeps hanging up. That is how MQTT 3.1.1 refuses one, but
+// also how it says that it is full, so the message is never blamed.
+func (s *sender) noteHangUp() {
+	if len(s.flying) == 0 {
+		return
+	} else if s.pace.hangUps++; s.pace.hangUps < suspectHangUps {
+		return
+	}
+	if s.pace.restart(false); len(s.flying) == 1 {
+		for _, d := range s.flying {
+			s.report(fmt.Errorf("the connection has ended %d times before the peer took the next message, which is for %.200q: %w", s.pace.hangUps, d.Message.Topic, s.peer.Err()))
+		}
+	}
 }
 
 func (s *sender) giveUp(op door.Op, id uint16, why error) {

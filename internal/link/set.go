@@ -53,6 +53,7 @@ func NewSet(engine door.Engine, log zerolog.Logger) *Set { return &Set{engine: e
 // configuration, and starts the new ones. So no link meets a message of a rule that it does not know.
 // One call at a time may run, of Apply or Close.
 func (s *Set) Apply(plan *Plan, reconfigure func()) {
+	successors := map[*link]*link{}
 	old, next := s.current(), make([]*link, len(plan.config.Links))
 	var fresh []*link
 	for i := range plan.config.Links {
@@ -61,14 +62,18 @@ func (s *Set) Apply(plan *Plan, reconfigure func()) {
 		if at >= 0 && connectsAlike(old[at].config, *config) {
 			next[i] = old[at]
 		} else {
-			next[i] = newLink(config, plan.config.Limits, s.engine, s.log)
+			next[i] = newLink(config, s.engine, s.log)
 			if next[i].status, fresh = new(status), append(fresh, next[i]); at >= 0 {
-				next[i].status = old[at].status
+				next[i].status, successors[old[at]] = old[at].status, next[i]
 			}
 		}
 		next[i].tls.Store(plan.tls[i])
+		next[i].limits.Store(&plan.config.Limits)
 	}
 	stopAll(slices.DeleteFunc(old, func(l *link) bool { return slices.Contains(next, l) }))
+	for before, after := range successors {
+		after.sources.succeed(&before.sources)
+	}
 	reconfigure()
 	for _, l := range fresh {
 		l.start()

@@ -30,7 +30,16 @@ type status struct {
 	lastErrorAt time.Time
 }
 
-func (s *status) progress() uint64 { return s.sent.Load() + s.refused.Load() }
+// progress rises with each message that a half has dealt with.
+func (s *status) progress(h half) (messages uint64) {
+	if h.sends {
+		messages += s.sent.Load() + s.refused.Load()
+	}
+	if h.receives {
+		messages += s.received.Load()
+	}
+	return messages
+}
 
 func (s *status) state() string {
 	for _, state := range [...]string{stateDown, stateConnecting} {
@@ -61,12 +70,12 @@ func (s *status) connect(half int, url string) {
 // rest is for a half that has nothing to connect for.
 func (s *status) rest(half int) { s.change(func() { s.halves[half] = stateUp }) }
 
-// fail reports whether it is news.
-func (s *status) fail(half int, cause error) (isNews bool) {
+// fail notes the end of a try to connect, and reports whether it is news.
+func (s *status) fail(half int, cause error, began time.Time) (isNews bool) {
 	s.change(func() {
 		isNews = s.halves[half] != stateDown || s.lastError != cause.Error()
 		// A peer that hangs up after a refusal has given the better reason already.
-		if s.halves[half] != stateUp || time.Since(s.lastErrorAt) > time.Second {
+		if s.lastErrorAt.Before(began) || time.Since(s.lastErrorAt) > time.Second {
 			s.lastError, s.lastErrorAt = cause.Error(), time.Now()
 		}
 		s.halves[half] = stateDown

@@ -24,6 +24,7 @@ type client struct {
 	encoder          packet.Encoder
 	connack          []byte
 	wantsProblemInfo bool
+	wantsMessageIDs  bool
 	maxAliasesOut    int
 
 	quota quota
@@ -90,7 +91,7 @@ func (c *client) connect(raw packet.Raw) error {
 		return err
 	}
 	c.canExpire = session.ExpirySeconds > 0
-	c.wantsProblemInfo = p.Properties.WantsProblemInfo
+	c.wantsProblemInfo, c.wantsMessageIDs = p.Properties.WantsProblemInfo, p.Properties.HasMessageIDs()
 	c.maxAliasesOut = min(int(p.Properties.TopicAliasMaximum), c.conn.Listener().TopicAliasMaximum)
 	c.connack = c.encoder.Connack(nil, welcome.SessionPresent, packet.Success, c.offer(p, welcome, keepAliveSeconds), "")
 	return nil
@@ -157,6 +158,9 @@ func (c *client) offer(p *packet.Connect, welcome door.Welcome, keepAliveSeconds
 	}
 	if !c.hasStore {
 		block = block.Byte(packet.MaximumQoS, 0)
+	}
+	if p.Properties.HasMessageIDs() {
+		block = block.AskForMessageIDs()
 	}
 	return block
 }

@@ -23,6 +23,9 @@ func (c *client) deliver(out *socket.Output, event *door.Event) {
 	}
 	if c.encoder.Version == packet.V5 {
 		d.Properties = appendDeliveryProperties(append(out.Scratch[:0], encoding.Head...), event)
+		if c.wantsMessageIDs {
+			d.Properties = d.Properties.User(packet.MessageIDProperty, m.ID.String())
+		}
 		c.useAlias(&d)
 		out.Scratch = d.Properties
 	}

@@ -108,10 +108,10 @@ func (l *line) Err() error {
 
 func (l *line) fail(cause error) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	if l.err == nil {
 		l.err = cause
 	}
+	l.mu.Unlock()      // TLS may take seconds to close
 	_ = l.conn.Close() // the cause is the error to act on
 }
 

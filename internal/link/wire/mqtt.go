@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,19 +17,30 @@ import (
 	"pontoon/qos"
 )
 
+// maxOlderExchanges is Mosquitto's default max_inflight_messages. MQTT 3.1.1 cannot state a limit, or
+// refuse a publish, so what goes over a server's may be acknowledged and dropped.
+const maxOlderExchanges = 20
+
+// messageIDBytes is room for the property that another gateway adds to a message.
+const messageIDBytes = 64
+
 type mqttPeer struct {
 	*line
 	options Options
-	decoder packet.Decoder // the reader's
+	// The reader's own.
+	decoder   packet.Decoder
+	skipBytes int
 	// The login sets these.
-	encoder   packet.Encoder
-	canRetain bool
+	encoder                       packet.Encoder
+	canRetain, hasSubscriptionIDs bool
 
 	block packet.Block // for Publish
 
-	// subscribing has the subscriptions that await their SUBACK, by packet id.
-	subscribing sync.Map
-	lastID      uint16
+	lastID uint16 // for Subscribe and Unsubscribe
+
+	mu sync.Mutex
+	// asked has, by packet id, the arrival that each SUBACK or UNSUBACK will be.
+	asked map[uint16]Arrival
 }
 
 func newMQTT(l *line, options Options) *mqttPeer {
@@ -37,8 +49,8 @@ func newMQTT(l *line, options Options) *mqttPeer {
 		version = packet.V5
 	}
 	return &mqttPeer{
-		line: l, options: options, encoder: packet.Encoder{Version: version, MaxBytes: packet.MaxBytes},
-		decoder: packet.Decoder{Version: version, FromServer: true, MaxProperties: options.MaxHeaders, MaxPropertyBytes: options.MaxHeaderBytes},
+		line: l, options: options, asked: map[uint16]Arrival{}, encoder: packet.Encoder{Version: version, MaxBytes: packet.MaxBytes},
+		decoder: packet.Decoder{Version: version, FromServer: true, MaxProperties: options.MaxHeaders + 1, MaxPropertyBytes: options.MaxHeaderBytes + messageIDBytes},
 	}
 }
 
@@ -49,7 +61,7 @@ func (p *mqttPeer) keepAliveSeconds() uint16 {
 // hello states no Maximum Packet Size, since the peer would then drop larger messages without a word.
 func (p *mqttPeer) hello() []byte {
 	o := &p.options
-	properties := packet.Block{}.Uint32(packet.SessionExpiry, math.MaxUint32).Uint16(packet.ReceiveMaximum, uint16(o.Window))
+	properties := packet.Block{}.Uint32(packet.SessionExpiry, math.MaxUint32).Uint16(packet.ReceiveMaximum, uint16(o.Window)).AskForMessageIDs()
 	return p.encoder.Connect(nil, o.ClientID, o.Login, o.Password, p.keepAliveSeconds(), properties)
 }
 
@@ -57,6 +69,9 @@ func (p *mqttPeer) ping() []byte     { return packet.Pingreq }
 func (p *mqttPeer) farewell() []byte { return packet.Goodbye }
 
 func (p *mqttPeer) parse(data []byte) (int, error) {
+	if size := p.skip(data); size > 0 {
+		return size, nil
+	}
 	raw, size, err := p.decoder.Split(data, p.options.MaxMessageBytes, "max_inbound_size")
 	switch {
 	case size == 0:
@@ -66,20 +81,56 @@ func (p *mqttPeer) parse(data []byte) (int, error) {
 		err = p.connected(raw)
 	case raw.Type == packet.TypePublish:
 		err = p.delivered(raw)
-	case raw.Type == packet.TypeSuback:
+	case raw.Type == packet.TypeSuback || raw.Type == packet.TypeUnsuback:
 		err = p.subscribed(raw)
 	case raw.Type == packet.TypeDisconnect:
-		code, properties, _ := p.decoder.Disconnect(raw) // the connection ends either way
-		err = fmt.Errorf("the peer ended the connection: %s", describe(code, properties.Reason))
+		err = p.disconnected(raw)
+	case raw.Type == packet.TypeAuth:
+		err = errors.New("the peer sent AUTH, and the link has no enhanced authentication")
 	case raw.Type != packet.TypePingresp:
 		err = p.acknowledged(raw)
 	}
 	return size, err
 }
 
-func describe(code packet.Code, reason string) string {
+// skip returns how much of data is of a PUBLISH that is too large. To hang up would only bring it again,
+// and stop both directions.
+func (p *mqttPeer) skip(data []byte) int {
+	if limit := p.options.MaxMessageBytes; p.skipBytes == 0 && p.welcome != nil && packet.Type(data[0]>>4) == packet.TypePublish && packet.Size(data) > limit {
+		p.skipBytes = packet.Size(data)
+		problem := fmt.Errorf("a message of %d bytes is over max_inbound_size (%d), and is left with the peer", p.skipBytes, limit)
+		p.newcomers = append(p.newcomers, Arrival{Kind: Skipped, Problem: problem})
+	}
+	size := min(p.skipBytes, len(data))
+	p.skipBytes -= size
+	return size
+}
+
+// disconnected passes on, as a refusal that names no message, a reason that may be about one.
+func (p *mqttPeer) disconnected(raw packet.Raw) error {
+	code, properties, _ := p.decoder.Disconnect(raw) // the connection ends either way
+	answer := Answer{Verdict: Busy, Reason: p.describe(code, properties.Reason)}
+	switch code {
+	case packet.MalformedPacket, packet.ProtocolError, packet.ImplementationSpecific, packet.NotAuthorized, packet.TopicNameInvalid,
+		packet.PacketTooLarge, packet.PayloadFormatInvalid, packet.RetainNotSupported, packet.QoSNotSupported:
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if len(p.asked) == 0 { // or else it may be about a subscription
+			answer.Verdict = Refused
+			p.newAnswers = append(p.newAnswers, answer)
+		}
+	case packet.QuotaExceeded, packet.MessageRateTooHigh, packet.ReceiveMaximumExceeded:
+		p.newAnswers = append(p.newAnswers, answer)
+	default:
+	}
+	return fmt.Errorf("the peer ended the connection: %s", answer.Reason)
+}
+
+func (p *mqttPeer) describe(code packet.Code, reason string) string {
 	if reason == "" {
 		return code.String()
+	} else if password := p.options.Password; password != "" {
+		reason = strings.ReplaceAll(reason, password, "…")
 	}
 	return shorten(code.String() + ": " + reason)
 }
@@ -90,19 +141,24 @@ func (p *mqttPeer) connected(raw packet.Raw) error {
 	case err != nil:
 		return err
 	case code.Failed():
-		return fmt.Errorf("the peer said: %s", describe(code, properties.Reason))
+		return fmt.Errorf("the peer said: %s", p.describe(code, properties.Reason))
 	case properties.Has(packet.MaximumQoS) && properties.MaximumQoS == 0:
 		return errors.New("the peer has only QoS 0, and so would acknowledge nothing")
 	}
 	if properties.Has(packet.MaximumPacketSize) {
 		p.encoder.MaxBytes = int(min(properties.MaximumPacketSize, packet.MaxBytes))
 	}
-	keepAlive := time.Duration(cmp.Or(properties.ServerKeepAlive, p.keepAliveSeconds())) * time.Second
+	own := p.keepAliveSeconds()
+	keepAlive := time.Duration(min(cmp.Or(properties.ServerKeepAlive, own), own)) * time.Second
+	p.hasSubscriptionIDs = p.options.IsMQTT5 && (!properties.Has(packet.SubscriptionIDsAvailable) || properties.SubscriptionIDsAvailable)
 	p.canRetain = !properties.Has(packet.RetainAvailable) || properties.RetainAvailable
 	p.welcome = &welcome{pingEvery: keepAlive / 2, silenceLimit: 2 * keepAlive, Terms: Terms{
 		Window:  min(p.options.Window, int(cmp.Or(properties.ReceiveMaximum, math.MaxUint16))),
-		HasQoS2: !properties.Has(packet.MaximumQoS), IsNewSession: !present,
+		HasQoS2: !properties.Has(packet.MaximumQoS), IsNewSession: !present, IsPontoon: properties.HasMessageIDs(),
 	}}
+	if !p.options.IsMQTT5 {
+		p.welcome.MaxExchanges = maxOlderExchanges
+	}
 	return nil
 }
 
@@ -146,10 +202,8 @@ func (p *mqttPeer) acknowledged(raw packet.Raw) error {
 		return nil
 	case raw.Type == packet.TypePubcomp:
 		answer.Verdict = Completed
-	case code == packet.QuotaExceeded || code == packet.PacketIDInUse:
-		answer.Verdict, answer.Reason = Busy, describe(code, reason)
 	case code.Failed():
-		answer.Verdict, answer.Reason = Refused, describe(code, reason)
+		answer.Verdict, answer.Reason = verdictOf(code), p.describe(code, reason)
 	case raw.Type == packet.TypePubrec:
 		answer.Verdict = Received
 	}
@@ -157,12 +211,39 @@ func (p *mqttPeer) acknowledged(raw packet.Raw) error {
 	return nil
 }
 
-// Subscribe implements Peer.
-func (p *mqttPeer) Subscribe(wanted Subscription) {
+func verdictOf(refusal packet.Code) Verdict {
+	switch refusal {
+	case packet.QuotaExceeded, packet.MessageRateTooHigh, packet.ReceiveMaximumExceeded, packet.ServerUnavailable, packet.ServerBusy, packet.ServerShuttingDown:
+		return Busy
+	case packet.PacketIDInUse:
+		return InUse
+	default:
+		return Refused
+	}
+}
+
+// ask returns a packet id that no publish has.
+func (p *mqttPeer) ask(answer Arrival) uint16 {
 	id := math.MaxUint16 - p.lastID%uint16(math.MaxUint16-door.MaxLinkPacketID)
 	p.lastID++
-	p.subscribing.Store(id, wanted.ID)
-	s := door.Subscription{Filter: wanted.Filter, QoS: 2}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.asked[id] = answer
+	return id
+}
+
+// Unsubscribe implements Unsubscriber.
+func (p *mqttPeer) Unsubscribe(filter string) {
+	id := p.ask(Arrival{Kind: Unsubscribed})
+	p.add(func(b []byte) []byte { return p.encoder.Unsubscribe(b, id, filter) })
+}
+
+// Subscribe implements Peer.
+func (p *mqttPeer) Subscribe(wanted Subscription) {
+	id, s := p.ask(Arrival{Kind: Subscribed, Subscription: wanted.ID}), door.Subscription{Filter: wanted.Filter, QoS: 2}
+	if p.hasSubscriptionIDs {
+		s.ID = wanted.ID
+	}
 	if p.options.IsMQTT5 {
 		s.NoLocal, s.RetainAsPublished, s.RetainHandling = !topic.IsShared(s.Filter) && !wanted.IsQueue, true, door.RetainedIfNew
 	}
@@ -171,27 +252,43 @@ func (p *mqttPeer) Subscribe(wanted Subscription) {
 
 func (p *mqttPeer) subscribed(raw packet.Raw) error {
 	id, code, reason, err := p.decoder.Suback(raw)
-	if wanted, found := p.subscribing.LoadAndDelete(id); found && err == nil {
-		a := Arrival{Kind: Subscribed, Subscription: wanted.(uint32)}
-		if code.Failed() {
-			a.Problem = fmt.Errorf("the peer said: %s", describe(code, reason))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if a, found := p.asked[id]; found && err == nil {
+		if delete(p.asked, id); code.Failed() {
+			a.Problem = fmt.Errorf("the peer said: %s", p.describe(code, reason))
 		}
 		p.newcomers = append(p.newcomers, a)
 	}
 	return err
 }
 
-func (p *mqttPeer) delivered(raw packet.Raw) error {
+// delivered saves what it can of a bad PUBLISH, which the peer would otherwise send on every connection.
+func (p *mqttPeer) delivered(raw packet.Raw) (err error) {
 	var publish packet.Publish
-	if err := p.decoder.Publish(raw, &publish); err != nil {
-		return err
+	problem := p.decoder.Publish(raw, &publish)
+	if problem == nil && len(publish.Topic) == 0 {
+		return errors.New("the peer used a topic alias, which the link has not allowed")
+	} else if problem != nil {
+		ids := publish.Properties.SubscriptionIDs
+		if publish, err = p.decoder.BarePublish(raw); err != nil {
+			return err
+		}
+		publish.Topic, publish.Properties.SubscriptionIDs = bytes.ToValidUTF8(publish.Topic, []byte("?")), ids
 	}
 	m := publish.Properties.NewMessage(string(publish.Topic), bytes.Clone(publish.Payload))
 	m.Level, m.Retain = qos.FromMQTT(publish.QoS), publish.Retain
 	if lifetime := publish.Properties.LifetimeMs(); lifetime != 0 {
 		m.ExpiresMs = time.Now().UnixMilli() + lifetime
 	}
-	p.newcomers = append(p.newcomers, Arrival{Message: m, PacketID: publish.ID, IsQoS2: publish.QoS == 2})
+	a := Arrival{Message: m, Problem: problem, PacketID: publish.ID, IsQoS2: publish.QoS == 2}
+	if own := m.Properties; p.welcome.IsPontoon && own != nil && len(own.User) > 0 && own.User[len(own.User)-1].Name == packet.MessageIDProperty {
+		a.MessageID, own.User = own.User[len(own.User)-1].Value, own.User[:len(own.User)-1]
+	}
+	if ids := publish.Properties.SubscriptionIDs; len(ids) > 0 {
+		a.Subscription, a.Others = ids[0], ids[1:]
+	}
+	p.newcomers = append(p.newcomers, a)
 	return nil
 }
 

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"time"
@@ -57,6 +58,12 @@ type Peer interface {
 	Close()
 }
 
+// Unsubscriber is a Peer that can end a subscription of an earlier connection.
+type Unsubscriber interface {
+	// Unsubscribe is answered by an Unsubscribed.
+	Unsubscribe(filter string)
+}
+
 // Connect returns a peer that has accepted the login.
 func Connect(ctx context.Context, options Options) (Peer, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTime)
@@ -66,14 +73,28 @@ func Connect(ctx context.Context, options Options) (Peer, error) {
 		return nil, err
 	}
 	l := newLine(conn)
-	var p protocol = newSTOMP(l, options)
+	var p protocol
 	if options.Naming == mapping.MQTT {
 		p = newMQTT(l, options)
+	} else {
+		p = recognizer{newSTOMP(l, options)}
 	}
 	if err := l.start(ctx, p); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// recognizer tells another gateway by its CONNECTED frame.
+type recognizer struct{ *stompPeer }
+
+func (r recognizer) parse(data []byte) (int, error) {
+	isFirst := r.welcome == nil
+	size, err := r.stompPeer.parse(data)
+	if isFirst && r.welcome != nil {
+		r.welcome.IsPontoon = bytes.Contains(bytes.ToLower(data[:size]), []byte("\nserver:pontoon/"))
+	}
+	return size, err
 }
 
 // Terms are what the peer has granted.
@@ -82,6 +103,10 @@ type Terms struct {
 	Window int
 	// HasQoS2 says that a publish may be sent at QoS 2.
 	HasQoS2 bool
+	// MaxExchanges, unless it is zero, is the number of open QoS 2 exchanges at which nothing more may be published.
+	MaxExchanges int
+	// IsPontoon says that the peer is another gateway, and that each MessageID is a message.ID.
+	IsPontoon bool
 	// IsNewSession says that the peer remembers none of the QoS 2 publishes that it has sent.
 	IsNewSession bool
 	// Patience is how long an answer may take before the peer counts as full. Zero is for ever.
@@ -109,6 +134,8 @@ const (
 	Completed
 	// Busy is a refusal that time may cure, and is never held against the message.
 	Busy
+	// InUse says that the peer has an exchange with that ID.
+	InUse
 	// Refused is any other.
 	Refused
 )
@@ -140,6 +167,10 @@ const (
 	Released
 	// Subscribed answers Subscribe.
 	Subscribed
+	// Unsubscribed answers Unsubscribe.
+	Unsubscribed
+	// Skipped is a message that is too large to read. It is never acknowledged, so the peer keeps it.
+	Skipped
 )
 
 // Arrival is something that a subscription brings.
@@ -147,6 +178,8 @@ type Arrival struct {
 	Kind Kind
 	// Subscription is zero where the protocol does not say which brought a message.
 	Subscription uint32
+	// Others are further subscriptions for which the peer sends this one copy.
+	Others []uint32
 	// Message has the peer's own names in Topic and ReplyTo, and its level.
 	Message *message.Message
 	// Problem is why the peer has refused a subscription, or why only the body of a message is there.

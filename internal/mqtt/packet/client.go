@@ -7,6 +7,9 @@ import (
 	"pontoon/internal/door"
 )
 
+// maxSubscriptionIDs bounds those of one delivery.
+const maxSubscriptionIDs = 1024
+
 // The packets of a client that never vary.
 var (
 	Pingreq = []byte{byte(TypePingreq) << 4, 0}
@@ -24,6 +27,8 @@ var codeNames = map[Code]string{
 	KeepAliveTimeout: "keep alive timeout", SessionTakenOver: "session taken over", TopicFilterInvalid: "topic filter invalid",
 	TopicNameInvalid: "topic name invalid", PacketIDInUse: "packet identifier in use", ReceiveMaximumExceeded: "receive maximum exceeded",
 	PacketTooLarge: "packet too large", QuotaExceeded: "quota exceeded", AdministrativeAction: "administrative action",
+	MessageRateTooHigh: "message rate too high", PayloadFormatInvalid: "payload format invalid", RetainNotSupported: "retain not supported",
+	QoSNotSupported: "QoS not supported",
 }
 
 func (c Code) String() string {
@@ -64,8 +69,35 @@ func (e Encoder) Subscribe(dst []byte, id uint16, s door.Subscription) []byte {
 	if s.RetainAsPublished {
 		options |= 0x08
 	}
-	body := append(appendString(e.appendBlock(binary.BigEndian.AppendUint16(nil, id), nil), s.Filter), options)
+	var properties Block
+	if s.ID != 0 {
+		properties = properties.Varint(SubscriptionID, s.ID)
+	}
+	body := append(appendString(e.appendBlock(binary.BigEndian.AppendUint16(nil, id), properties), s.Filter), options)
 	return append(appendHeader(dst, TypeSubscribe, TypeSubscribe.flags(), len(body)), body...)
+}
+
+// Unsubscribe encodes an UNSUBSCRIBE with one filter.
+func (e Encoder) Unsubscribe(dst []byte, id uint16, filter string) []byte {
+	body := appendString(e.appendBlock(binary.BigEndian.AppendUint16(nil, id), nil), filter)
+	return append(appendHeader(dst, TypeUnsubscribe, TypeUnsubscribe.flags(), len(body)), body...)
+}
+
+// BarePublish decodes what can be saved of a PUBLISH that Publish has refused: all but its properties,
+// with a topic that is unchecked.
+func (d *Decoder) BarePublish(raw Raw) (p Publish, err error) {
+	r := d.open(raw)
+	if p.QoS, p.Retain = raw.flags&flagQoS>>1, raw.flags&flagRetain != 0; p.QoS == 3 {
+		r.fail(MalformedPacket, "it has QoS 3") // MQTT-3.3.1-4
+	}
+	if p.Topic = r.binary(); p.QoS > 0 {
+		p.ID = r.packetID()
+	}
+	if d.Version == V5 {
+		r.take(r.varint())
+	}
+	p.Payload = r.rest
+	return p, r.err
 }
 
 // Connack decodes a CONNACK. An older version's return code becomes the reason code that means the same.
@@ -83,13 +115,15 @@ func (d *Decoder) Connack(raw Raw) (sessionPresent bool, code Code, p Properties
 	return sessionPresent, code, p, r.close()
 }
 
-// Suback decodes the SUBACK for one filter.
+// Suback decodes the SUBACK or UNSUBACK for one filter.
 func (d *Decoder) Suback(raw Raw) (id uint16, code Code, reason string, err error) {
 	r := d.open(raw)
 	var p Properties
 	id = r.packetID()
 	r.properties(&p, ackProperties)
-	code = Code(r.byte())
+	if raw.Type == TypeSuback || r.more() {
+		code = Code(r.byte())
+	}
 	return id, code, p.Reason, r.close()
 }
 

@@ -66,7 +66,8 @@ func (r *reader) reason(valid string, p *Properties, allowed propertySet) Code {
 		return Success
 	}
 	code := r.byte()
-	if strings.IndexByte(valid, code) < 0 {
+	// Servers stray from the lists: Mosquitto has a PUBACK with 0x95.
+	if !r.FromServer && strings.IndexByte(valid, code) < 0 {
 		r.fail(MalformedPacket, fmt.Sprintf("it cannot have the reason code %#x", code))
 	}
 	if r.more() {

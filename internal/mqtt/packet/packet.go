@@ -59,7 +59,7 @@ const MaxBytes = 1<<28 - 1 + 5
 // Code is an MQTT 5 reason code.
 type Code uint8
 
-// The reason codes that the server sends.
+// The reason codes that the server sends, or that a link acts on.
 const (
 	Success                Code = 0x00
 	NoMatchingSubscribers  Code = 0x10
@@ -85,8 +85,11 @@ const (
 	ReceiveMaximumExceeded Code = 0x93
 	TopicAliasInvalid      Code = 0x94
 	PacketTooLarge         Code = 0x95
+	MessageRateTooHigh     Code = 0x96
 	QuotaExceeded          Code = 0x97
 	AdministrativeAction   Code = 0x98
+	PayloadFormatInvalid   Code = 0x99
+	RetainNotSupported     Code = 0x9A
 	QoSNotSupported        Code = 0x9B
 )
 

@@ -84,10 +84,13 @@ type Properties struct {
 	WantsProblemInfo  bool
 
 	// Only a client has a use for these.
-	Reason          string
-	ServerKeepAlive uint16
-	MaximumQoS      uint8
-	RetainAvailable bool
+	Reason string
+	// SubscriptionIDs has all of a delivery's, in place of SubscriptionID.
+	SubscriptionIDs          []uint32
+	ServerKeepAlive          uint16
+	MaximumQoS               uint8
+	RetainAvailable          bool
+	SubscriptionIDsAvailable bool
 }
 
 // Has reports whether the packet had a property.
@@ -115,6 +118,8 @@ func (r *reader) properties(p *Properties, allowed propertySet) {
 			r.fail(MalformedPacket, fmt.Sprintf("it cannot have property %#x", id))
 		case property == UserProperty:
 			r.userProperty(p.message(), &userBytes)
+		case property == SubscriptionID && r.FromServer && len(p.SubscriptionIDs) < maxSubscriptionIDs:
+			p.SubscriptionIDs = append(p.SubscriptionIDs, uint32(r.varint()))
 		case p.Has(property):
 			r.fail(ProtocolError, fmt.Sprintf("it has property %#x twice", id))
 		default:
@@ -175,14 +180,18 @@ func (r *reader) property(p *Properties, property Property) {
 	case CorrelationData:
 		p.message().Correlation = append([]byte{}, r.binary()...)
 	case ReasonString:
-		p.Reason = r.string()
+		if text := r.utf8(); r.FromServer {
+			p.Reason = string(text)
+		}
 	case ServerKeepAlive:
 		p.ServerKeepAlive = r.uint16()
 	case MaximumQoS:
 		p.MaximumQoS = r.byte()
 	case RetainAvailable:
 		p.RetainAvailable = r.boolean("Retain Available")
-	case WildcardsAvailable, SubscriptionIDsAvailable, SharedAvailable:
+	case SubscriptionIDsAvailable:
+		p.SubscriptionIDsAvailable = r.byte() != 0
+	case WildcardsAvailable, SharedAvailable:
 		r.byte()
 	case AuthData:
 		r.binary()
