@@ -24,6 +24,7 @@ const (
 type stompPeer struct {
 	*line
 	options Options
+	began   time.Time
 	// The login sets these.
 	version frame.Version
 	peer    convert.Peer
@@ -34,14 +35,17 @@ type stompPeer struct {
 	headers []frame.Header // for Publish
 	// unanswered counts the publishes that await a receipt.
 	unanswered atomic.Int64
+	brake      *brake // nil unless the peer is ActiveMQ
 }
 
 func newSTOMP(l *line, options Options) *stompPeer {
 	parser := frame.Parser{MaxHeaders: options.MaxHeaders, MaxHeaderBytes: options.MaxHeaderBytes, MaxBodyBytes: options.MaxMessageBytes}
 	parser.Lenient = true // a message that cannot be read would come again for ever, before all others
-	s := &stompPeer{line: l, options: options, parser: parser}
+	s := &stompPeer{line: l, options: options, parser: parser, began: time.Now()}
 	if s.is(mapping.RabbitMQ) && options.Sends {
 		l.conn = rabbitConn{l.conn, s}
+	} else if s.is(mapping.ActiveMQ) {
+		s.brake = &brake{line: l}
 	}
 	return s
 }
@@ -133,7 +137,7 @@ func (s *stompPeer) receipt(text string) error {
 	} else if id, found := subscriptionOf(text); found {
 		s.newcomers = append(s.newcomers, Arrival{Kind: Subscribed, Subscription: id})
 	} else if id, _ := strconv.ParseUint(text, 10, 16); id != 0 && s.options.Sends {
-		s.unanswered.Add(-1)
+		s.countAnswer()
 		s.newAnswers = append(s.newAnswers, Answer{ID: uint16(id)})
 	}
 	return nil

@@ -2,11 +2,14 @@ package wire
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"pontoon/internal/link/mapping"
 	"pontoon/internal/stomp/frame"
 )
 
@@ -28,6 +31,15 @@ func checkActiveMQHeaders(version frame.Version, headers []frame.Header) error {
 		}
 	}
 	return nil
+}
+
+// Err gives the likely cause when ActiveMQ hangs up on a new subscriber, since it gives none.
+func (s *stompPeer) Err() error {
+	err := s.line.Err()
+	if s.is(mapping.ActiveMQ) && s.options.Receives && errors.Is(err, errHungUp) && time.Since(s.began) < connectTime {
+		return fmt.Errorf("%w, as ActiveMQ does while the next message is an ObjectMessage of a class that it lacks or does not trust", err)
+	}
+	return err
 }
 
 // keepsJavaText reports whether a server is an ActiveMQ up to 5.17, which copies the bytes of a text between

@@ -31,7 +31,7 @@ func (s *stompPeer) Subscribe(wanted Subscription) {
 		addHeaders(f, "consumer-window-size", strconv.Itoa(artemisWindowBytes), "durable-subscription-name", name, "subscription-type", routingType(wanted.Filter))
 	case mapping.RabbitMQ:
 		if addHeaders(f, "prefetch-count", window); !wanted.IsQueue {
-			addHeaders(f, "durable", "true", "auto-delete", "false", "x-queue-name", s.options.ClientID+"."+id)
+			addHeaders(f, "durable", "true", "auto-delete", "false", "exclusive", "false", "x-queue-name", s.options.ClientID+"."+id)
 		}
 	default:
 		addHeaders(f, "prefetch-count", window, "durable-subscription-name", name)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"pontoon/internal/link/mapping"
 	"pontoon/internal/message"
@@ -49,12 +50,25 @@ func (s *stompPeer) Publish(out *Outbound) error {
 	}
 	err := s.checkLimits(f.Headers)
 	if err == nil {
-		s.unanswered.Add(1)
-		s.send(&f)
+		s.sendCounted(&f)
 	}
 	clear(f.Headers)
 	s.headers = f.Headers
 	return err
+}
+
+func (s *stompPeer) sendCounted(f *frame.Frame) {
+	if s.unanswered.Add(1); s.brake != nil {
+		s.brake.send(func(b []byte) []byte { return s.version.Append(b, f) }, time.Now())
+	} else {
+		s.send(f)
+	}
+}
+
+func (s *stompPeer) countAnswer() {
+	if s.unanswered.Add(-1); s.brake != nil {
+		s.brake.answered(time.Now())
+	}
 }
 
 // checkLimits finds the headers that a peer would not refuse cleanly.

@@ -58,7 +58,7 @@ func (s *stompPeer) refusal(f *frame.Frame) error {
 	}
 	if s.welcome != nil && s.options.Sends {
 		if s.newAnswers = append(s.newAnswers, answer); answer.ID != 0 {
-			s.unanswered.Add(-1)
+			s.countAnswer()
 			return nil
 		}
 	}
