@@ -185,6 +185,7 @@ func TestALinkSendsSinglyToAPeerThatIsFull(t *testing.T) {
 	}
 	f.answer(mqttPUBACK, f.hold("1").id, 0x97)
 	f.hold("1")
+	f.isQuiet()
 	f.disconnectWith(0x97)
 	f.accept()
 	f.receive("1", "2", "3", "4")
