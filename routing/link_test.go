@@ -92,6 +92,17 @@ func TestARefusedMessageBecomesALetterThatReplaysByItsRule(t *testing.T) {
 	}
 }
 
+func TestAMessageThatExpiresWhileThePeerIsFullIsNoRefusal(t *testing.T) {
+	r := newRig(t, linkConfig("redelivery_limit: 0, expiration_policy: redirect, out: [{from: a}]"))
+	request, up := publishing("a", "m", qos.AtLeastOnce), r.linkSender()
+	request.Message.ExpiresMs = r.now.UnixMilli() + 1000
+	r.attach(door.Hello{}).do(request)
+	tag := door.Tag(up.committed()[0].PacketID)
+	r.wait(time.Second)
+	up.do(door.Request{Op: door.OpNack, Tag: tag, Link: &door.LinkNote{Refusal: errors.New("it has expired")}})
+	wantStrings(t, r.letters(), "m expired")
+}
+
 func TestNothingPassesAHeldMessageToItsDestination(t *testing.T) {
 	r := newRig(t, linkConfig(bothWays)+"topics: [{topic: a/full, max_messages: 1, usedlq: false, send_timeout: 1h, strict_order: true}]")
 	local, up := r.subscriber(lasting("c"), "a/full", 1), r.linkReceiver()

@@ -105,6 +105,8 @@ func (e *Engine) refuseOutbound(f *flight, r *door.Request) {
 	k, detail := f.consumer, r.Link.Refusal.Error()
 	b, it := k.backlog, k.land(f)
 	switch it.packetID = 0; {
+	case e.expired(&it):
+		e.expire(b, it)
 	case r.Op == door.OpUnfit:
 		e.giveUp(b, it, deadletter.Unconvertible, detail)
 	case r.Op == door.OpReject || it.hasNoTriesLeft():

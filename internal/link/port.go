@@ -2,6 +2,7 @@ package link
 
 import (
 	"errors"
+	"slices"
 
 	"pontoon/internal/door"
 )
@@ -78,6 +79,10 @@ func (p *port) submit() {
 
 // close submits what is queued, and hands over the events up to the last.
 func (p *port) close(handle func(*door.Event)) {
+	// The peer sends again what has not been published, which may be being held to a slow pace.
+	if i := slices.IndexFunc(p.queue, func(r door.Request) bool { return r.Message != nil }); i >= 0 {
+		p.queue = p.queue[:i]
+	}
 	p.add(door.Request{Op: door.OpDetach, Parting: &door.Parting{Cause: errDetached}})
 	for len(p.queue) > 0 {
 		p.pause = nil // the queue is bounded, and nothing follows it

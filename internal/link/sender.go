@@ -26,6 +26,8 @@ const (
 	suspectHangUps = 3
 )
 
+var errExpired = errors.New("it has expired")
+
 // departure is a delivery from the link's backlog, on its way to the peer.
 type departure struct {
 	wire.Outbound
@@ -155,7 +157,7 @@ func (s *sender) launch() {
 		s.waiting[0], s.waiting = nil, s.waiting[1:]
 		if message.Expired(d.Message.ExpiresMs, now.UnixMilli()) && (!d.IsQoS2 || !d.IsRepeat) {
 			s.bytes -= d.bytes
-			s.settle(door.OpNack, d.ID, nil) // the engine applies its policy when it has the message back
+			s.settle(door.OpNack, d.ID, &door.LinkNote{Refusal: errExpired}) // the engine applies its policy
 		} else if err := s.peer.Publish(&d.Outbound); err != nil {
 			s.bytes -= d.bytes
 			s.giveUp(door.OpUnfit, d.ID, err)
