@@ -84,8 +84,8 @@ func BenchmarkLink(b *testing.B) {
 	}
 }
 
-// BenchmarkLinkDown compares devices on a gateway with no link with those on one whose link keeps all
-// their messages for a broker that is down.
+// BenchmarkLinkDown compares devices whose messages are all kept for a subscriber that is away with those
+// whose messages are all kept for a broker that is down.
 func BenchmarkLinkDown(b *testing.B) {
 	absent := &jmsBroker{dialect: "activemq", host: "localhost", stomp: jmsFreeAddresses(b, 1)[0]}
 	rate := func(config string) func() float64 {
@@ -95,7 +95,10 @@ func BenchmarkLinkDown(b *testing.B) {
 			return linkBenchRate(b, url)
 		}
 	}
+	const room = "topics: [{topic: '#', max_messages: 20000000, max_bytes: 8GiB}]\n"
 	for b.Loop() {
-		linkBenchCompare(b, [2]string{"unlinked", "down"}, rate(""), rate(absent.link(`max_messages: 20000000, max_bytes: 8GiB, out: [{from: "pontoon-bench/#"}]`)))
+		linkBenchCompare(b, [2]string{"away", "down"},
+			rate(room+"subscriptions: [{client_id: away, name: all, topic: 'pontoon-bench/#'}]\n"),
+			rate(room+absent.link(`out: [{from: "pontoon-bench/#"}]`)))
 	}
 }
