@@ -17,7 +17,6 @@ import (
 	"pontoon/configs"
 	"pontoon/internal/dial"
 	"pontoon/internal/door"
-	"pontoon/internal/link/mapping"
 	"pontoon/internal/link/wire"
 	"pontoon/internal/logging"
 )
@@ -42,6 +41,9 @@ type link struct {
 	target atomic.Uint32 // counts through targets
 	// wantsReplies is closed before the first request goes out, and hasReplies once the peer keeps their answers.
 	wantsReplies, hasReplies latch
+	stages                   stages
+	// isSubscribing says that a refusal which names nothing may be about a subscription.
+	isSubscribing atomic.Bool
 	// These outlast a connection. Only the sender touches the first, and only the receiver the second.
 	pace    pace
 	sources sources
@@ -70,10 +72,6 @@ func (l latch) isOpen() bool {
 	}
 }
 
-// half is one connection of a link. STOMP has one for each direction, since a broker that has no room
-// stops reading a sender's connection, or ends it, and its acknowledgements would suffer too.
-type half struct{ sends, receives bool }
-
 func newLink(config *configs.Link, engine door.Engine, log zerolog.Logger) *link {
 	l := &link{
 		config: *config, rules: compile(config), engine: engine, log: log.With().Str("link", config.Name).Logger(),
@@ -87,19 +85,6 @@ func newLink(config *configs.Link, engine door.Engine, log zerolog.Logger) *link
 	return l
 }
 
-func (l *link) start() {
-	halves := []half{{sends: true}, {receives: true}}
-	if l.rules.naming == mapping.MQTT {
-		halves = []half{{sends: true, receives: true}}
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	l.stop = stop
-	l.status.begin(l.targets[0].String(), len(halves))
-	for i, h := range halves {
-		l.running.Go(func() { l.keepConnected(ctx, i, h) })
-	}
-}
-
 // backoff is the limit of the last pause between tries to connect, and zero before the first.
 type backoff time.Duration
 
@@ -110,6 +95,7 @@ func (b *backoff) next() time.Duration {
 	return limit/2 + rand.N(limit/2)
 }
 
+// keepConnected runs until ctx ends, or until the peer for which both directions share a connection is gone.
 func (l *link) keepConnected(ctx context.Context, index int, h half) {
 	for pauses, untried := backoff(0), len(l.targets); ; {
 		turn, began, before := l.target.Load(), time.Now(), l.status.progress(h)
@@ -123,7 +109,9 @@ func (l *link) keepConnected(ctx context.Context, index int, h half) {
 		}
 		if !wasUp && door.CauseOf(err) == 0 {
 			l.target.CompareAndSwap(turn, turn+1)
-			if untried--; untried > 0 {
+			if untried--; l.sharesConnection(h) {
+				return
+			} else if untried > 0 {
 				continue
 			}
 		} else if wasUp && (time.Since(began) > 2*maxBackoff || l.status.progress(h) != before) {
@@ -158,11 +146,14 @@ func (l *link) connect(ctx context.Context, index int, h half, target dial.Targe
 			return false, ctx.Err()
 		}
 	}
+	l.stages.set(index, loggingIn)
+	defer l.stages.set(index, unconnected)
 	peer, err := wire.Connect(ctx, l.options(h, target, welcome.Incarnation))
 	if err != nil {
 		return false, err
 	}
 	defer peer.Close()
+	l.stages.set(index, loggedIn)
 	return true, l.serve(ctx, h, peer, l.hello(target), sync.OnceFunc(func() {
 		l.status.connect(index, target.String())
 		l.log.Info().Stringer("url", target).Bool("sends", h.sends).Bool("receives", h.receives).Msg("a link is up")
@@ -212,7 +203,7 @@ func (l *link) serve(ctx context.Context, h half, peer wire.Peer, hello door.Hel
 	go func() {
 		defer close(sent)
 		if h.sends {
-			cancel(l.send(ctx, peer, hello))
+			cancel(l.send(ctx, h, peer, hello))
 		}
 	}()
 	if r != nil {

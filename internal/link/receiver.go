@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pontoon/internal/door"
+	"pontoon/internal/link/mapping"
 	"pontoon/internal/link/wire"
 	"pontoon/internal/message"
 )
@@ -149,7 +150,12 @@ func (r *receiver) deliver(a *wire.Arrival) {
 			copies = append(copies, &visitor{arrival: a, request: request, bytes: copied.Message.Size()})
 		}
 	}
-	if len(copies) == 0 {
+	if len(copies) == 0 && r.isStray(a) {
+		a.Message.Publisher = "link:" + r.config.Name
+		note := &door.LinkNote{Refusal: fmt.Errorf("the peer calls its destination %.200q, which does not match the rule that it has come for", a.Message.Topic)}
+		request := door.Request{Op: door.OpPublish, Reply: true, PacketID: door.PacketID(a.PacketID), Message: a.Message, Link: note}
+		copies = append(copies, &visitor{arrival: a, request: request, bytes: a.Message.Size()})
+	} else if len(copies) == 0 {
 		r.status.ignored.Add(1)
 		r.peer.Acknowledge(a)
 		return
@@ -161,6 +167,13 @@ func (r *receiver) deliver(a *wire.Arrival) {
 		v.copiesLeft = &left
 		r.admit(v)
 	}
+}
+
+// isStray reports whether a message that no rule can name was asked for all the same, as when a broker
+// has forwarded it under its first name. To acknowledge and ignore it would lose it.
+func (r *receiver) isStray(a *wire.Arrival) bool {
+	_, isAnswer, _ := r.inbound.replies.OpenRemote(a.Message.Topic)
+	return a.Subscription != mapping.ReplyID && r.sources.find(a.Subscription) != nil && !isAnswer && !r.link.rules.naming.IsAdvisory(a.Message.Topic)
 }
 
 func (r *receiver) admit(v *visitor) {

@@ -43,6 +43,7 @@ type departure struct {
 type sender struct {
 	*link
 	*port
+	half  half
 	peer  wire.Peer
 	terms wire.Terms
 	outbound
@@ -63,8 +64,8 @@ type sender struct {
 
 // send runs the outbound side until ctx or the connection ends. What has no answer by then stays in
 // the backlog, and goes first next time.
-func (l *link) send(ctx context.Context, peer wire.Peer, hello door.Hello) error {
-	s := &sender{link: l, peer: peer, terms: peer.Terms(), flying: map[uint16]*departure{}, exchanges: newExchanges()}
+func (l *link) send(ctx context.Context, h half, peer wire.Peer, hello door.Hello) error {
+	s := &sender{link: l, half: h, peer: peer, terms: peer.Terms(), flying: map[uint16]*departure{}, exchanges: newExchanges()}
 	hello.Session = &door.Session{Window: s.terms.Window}
 	var err error
 	if s.port, err = attach(l.engine, hello); err != nil {
@@ -199,8 +200,9 @@ func (s *sender) answer(a wire.Answer) {
 		s.settle(door.OpComplete, a.ID, nil)
 		return
 	} else if a.ID == 0 {
+		mayBeOther := s.sharesConnection(s.half) && s.isSubscribing.Load()
 		for id := range s.flying {
-			if len(s.flying) == 1 { // then it can only be about that one
+			if len(s.flying) == 1 && !mayBeOther { // then it can only be about that one
 				a.ID = id
 			}
 		}

@@ -20,7 +20,14 @@ type source struct {
 	// pause is zero unless the peer has refused it, and then it is tried again at retryAt.
 	pause   time.Duration
 	retryAt time.Time
+	// doubtEnds is when a request for it that has had no answer is taken as granted. It is zero from then on.
+	doubtEnds time.Time
 }
+
+// works overrides whatever else has been said.
+func (s *source) works() { s.pause, s.doubtEnds = 0, time.Time{} }
+
+func (s *source) isInDoubt() bool { return !s.doubtEnds.IsZero() }
 
 // sources are all of a link's.
 type sources struct {
@@ -78,7 +85,7 @@ func (all *sources) rulesFor(ids []uint32, a *wire.Arrival, replies mapping.Repl
 	}
 	for _, s := range all.forRules {
 		if s.ID == a.Subscription || slices.Contains(a.Others, s.ID) {
-			s.pause = 0 // it works, whatever else has been said
+			s.works()
 			for _, r := range s.rules {
 				ids = append(ids, r.id)
 			}
@@ -92,6 +99,7 @@ func (all *sources) rulesFor(ids []uint32, a *wire.Arrival, replies mapping.Repl
 	for _, s := range all.forRules {
 		for _, r := range s.rules {
 			if r.Matches(a.Message.Topic) {
+				s.doubtEnds = time.Time{}
 				ids = append(ids, r.id)
 			}
 		}

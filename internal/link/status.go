@@ -63,6 +63,10 @@ func (s *status) begin(url string, halves int) {
 	s.change(func() { s.url, s.halves = url, slices.Repeat([]string{stateConnecting}, halves) })
 }
 
+func (s *status) regroup(halves int, state string) {
+	s.change(func() { s.halves = slices.Repeat([]string{state}, halves) })
+}
+
 func (s *status) connect(half int, url string) {
 	s.change(func() { s.url, s.halves[half] = url, stateUp })
 }

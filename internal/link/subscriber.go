@@ -13,7 +13,7 @@ const (
 	// subscribeTick parts the tries of refused subscriptions, so that a hang-up is put down to the right one.
 	subscribeTick     = 250 * time.Millisecond
 	maxSubscribePause = 30 * time.Second
-	// confirmPatience is how long a link counts as connecting for want of answers to its subscriptions.
+	// confirmPatience is how long a link waits for the answer to a subscription, which some peers never give.
 	confirmPatience = 2 * time.Second
 )
 
@@ -26,15 +26,16 @@ type subscriber struct {
 	began    time.Time
 
 	// unanswered are in the order in which they were asked for.
-	unanswered, postponed []*source
-	unsubscribing         int
-	wantsAnswers          bool
-	refusedAt             time.Time
-	timer                 <-chan time.Time
+	unanswered, postponed  []*source
+	unsubscribing          int
+	wantsAnswers, confirms bool // confirms says that the peer has answered one
+	refusedAt              time.Time
+	timer                  <-chan time.Time
 }
 
 func subscribe(l *link, peer wire.Peer, announce func()) *subscriber {
 	s := &subscriber{link: l, peer: peer, announce: announce, began: time.Now()}
+	l.isSubscribing.Store(false)
 	for _, wanted := range l.sources.forRules {
 		s.add(wanted)
 	}
@@ -65,7 +66,8 @@ func (s *subscriber) add(wanted *source) {
 }
 
 func (s *subscriber) ask(wanted *source) {
-	s.unanswered = append(s.unanswered, wanted)
+	s.unanswered, wanted.doubtEnds = append(s.unanswered, wanted), time.Now().Add(confirmPatience)
+	s.isSubscribing.Store(true)
 	s.peer.Subscribe(wanted.Subscription)
 }
 
@@ -78,7 +80,7 @@ func (s *subscriber) announceIfDone() {
 
 // due returns what to wait for before tick.
 func (s *subscriber) due() <-chan time.Time {
-	if s.timer == nil && (s.announce != nil || len(s.postponed) > 0) {
+	if s.timer == nil && (s.announce != nil || len(s.postponed) > 0 || s.isSubscribing.Load()) {
 		s.timer = time.After(subscribeTick)
 	}
 	return s.timer
@@ -87,12 +89,25 @@ func (s *subscriber) due() <-chan time.Time {
 // tick risks no STOMP connection while messages are held, since the peer counts their redeliveries.
 func (s *subscriber) tick(now time.Time, hasHolds bool) {
 	s.timer = nil
+	s.presume(now)
 	s.announceIfDone()
 	i := slices.IndexFunc(s.postponed, func(wanted *source) bool { return wanted.pause == 0 || now.After(wanted.retryAt) })
 	if i >= 0 && (!hasHolds || s.rules.naming == mapping.MQTT) {
 		s.ask(s.postponed[i])
 		s.postponed = slices.Delete(s.postponed, i, i+1)
 	}
+}
+
+// presume takes silence for consent, from a peer that has confirmed nothing.
+func (s *subscriber) presume(now time.Time) {
+	for _, wanted := range s.unanswered {
+		if !s.confirms && wanted.isInDoubt() && now.After(wanted.doubtEnds) {
+			if wanted.works(); wanted == s.sources.answers {
+				s.hasReplies.open()
+			}
+		}
+	}
+	s.isSubscribing.Store(slices.ContainsFunc(s.unanswered, (*source).isInDoubt))
 }
 
 func (s *subscriber) answered(a *wire.Arrival) {
@@ -108,8 +123,9 @@ func (s *subscriber) answered(a *wire.Arrival) {
 		return
 	}
 	wanted := s.unanswered[i]
+	s.confirms = true
 	if s.unanswered = slices.Delete(s.unanswered, i, i+1); a.Problem == nil {
-		wanted.pause = 0
+		wanted.works()
 	} else {
 		s.postpone(wanted, a.Problem)
 	}
@@ -126,12 +142,12 @@ func (s *subscriber) postpone(wanted *source, cause error) {
 }
 
 // noteEnd returns why the connection has ended, and takes that for the answer to the oldest request that
-// has none, unless the peer has just refused another.
+// is in doubt, unless the peer has just refused another.
 func (s *subscriber) noteEnd() error {
-	switch {
+	switch i := slices.IndexFunc(s.unanswered, (*source).isInDoubt); {
 	case time.Since(s.refusedAt) < subscribeTick:
-	case len(s.unanswered) > 0:
-		s.postpone(s.unanswered[0], s.peer.Err())
+	case i >= 0:
+		s.postpone(s.unanswered[i], s.peer.Err())
 	case s.unsubscribing > 0:
 		s.sources.obsolete = nil // their messages are only ignored, which is better than no link
 	}

@@ -160,13 +160,21 @@ func (r *Rule) ID(selector string) uint32 {
 	return max(sum>>4, ReplyID+1)
 }
 
-// Matches reports whether the rule is for a name of the source. ActiveMQ's wildcards also match its
-// advisories, which are no application's messages.
+const advisory = "ActiveMQ/Advisory/"
+
+// IsAdvisory reports whether a name is one of ActiveMQ's advisories, which its wildcards also match, and
+// which are no application's messages.
+func (n Naming) IsAdvisory(written string) bool {
+	return n == ActiveMQ && strings.HasPrefix(n.path(TopicPrefix, written), advisory)
+}
+
+// Matches reports whether the rule is for a name of the source.
 func (r *Rule) Matches(written string) bool {
-	const advisory = "ActiveMQ/Advisory/"
 	path := r.source.path(r.from.prefix, written)
-	if r.source == ActiveMQ && strings.HasPrefix(path, advisory) && !strings.HasPrefix(r.from.path, advisory) {
+	if r.source.IsAdvisory(written) && !strings.HasPrefix(r.from.path, advisory) {
 		return false
+	} else if r.from.prefix == TopicPrefix && strings.HasPrefix(written, QueuePrefix) || r.from.prefix == QueuePrefix && strings.HasPrefix(written, TopicPrefix) {
+		return false // or else a wildcard would take the other prefix for levels
 	}
 	return r.from.path == path || r.from.path != "" && topic.Matches("x/"+r.from.path, "x/"+path)
 }

@@ -76,6 +76,12 @@ func TestAdvisoriesMatchOnlyARuleThatNamesThem(t *testing.T) {
 	}
 }
 
+func TestAWildcardMatchesOnlyItsOwnKindOfDestination(t *testing.T) {
+	if must(t, Standard, Local, "/topic/#", "").Matches("/queue/a") || must(t, ActiveMQ, Local, "/queue/>", "").Matches("/topic/a") {
+		t.Error("it has taken the prefix for a part of the name")
+	}
+}
+
 func TestANameComesBackAsItWentOut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		peer, filter, name := rapid.SampledFrom(peers).Draw(t, "peer"), topictest.Filter().Draw(t, "filter"), topictest.Name().Draw(t, "name")
