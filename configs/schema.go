@@ -26,6 +26,7 @@ type Config struct {
 	Policies      Policies       `koanf:"policies" empty:"add connection or messaging, or remove the key to allow everything"`
 	Links         []Link         `koanf:"links"`
 	Quotas        []Quota        `koanf:"quotas"`
+	Cluster       Cluster        `koanf:"cluster"`
 
 	aliases    map[string]string // the real names, all neutral
 	rules      []rule            // Topics and Templates, as Load prepared them for AttributesFor
@@ -238,6 +239,8 @@ type Attributes struct {
 	UnitOfWork           string        `koanf:"unit_of_work" default:"pass_through" enum:"pass_through,single_message"`
 	IncompleteWorkExpiry time.Duration `koanf:"incomplete_work_expiry" default:"0s"`
 	AttachSender         string        `koanf:"attach_sender" default:"supports" enum:"supports,never,always"`
+	Forwarding           string        `koanf:"forwarding" default:"replicated" enum:"replicated,partitioned"`
+	LoadBalancing        string        `koanf:"load_balancing" default:"publisher" enum:"publisher,round_robin,random"`
 	// Quota is the name of one, or empty for none.
 	Quota           string        `koanf:"quota" default:"none" form:"quota"`
 	BatchWait       time.Duration `koanf:"batch_wait" default:"0s" max:"1s" step:"1ms"`

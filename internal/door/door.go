@@ -62,6 +62,11 @@ type Hello struct {
 	// Link names the link that the connection works for, to which no policy applies. With a Session, of
 	// which only Window counts, it gets what is to go out. Without, it publishes what comes in.
 	Link string
+	// Guest is set if the connection has its home on another member, and comes for a queue, group or
+	// durable subscription of this one.
+	Guest *Guest
+	// Peer is set if the connection carries messages between two members. Nothing else counts then.
+	Peer *Peer
 	// Session is set for a client whose subscriptions share one backlog, as in MQTT.
 	Session *Session
 	// AttachesSender asks for the user's name on each message, where a destination supports that.
@@ -75,6 +80,23 @@ type Hello struct {
 	// Account is the connection's, if it has one. Take reserves room on it for the messages that it
 	// reads back, and the caller releases that.
 	Account *budget.Account
+}
+
+// Guest is what a connection's home has given it to show to other members.
+type Guest struct {
+	// Session is the id of its durable session at home, or zero for none.
+	Session uint64
+	// Generation rises with each connection, so that one that was taken over cannot oust its successor.
+	Generation uint64
+}
+
+// Peer is one end of the way from a member's outbox to another member.
+type Peer struct {
+	// Member is the one at the other end.
+	Member int
+	// Takes says that the connection gets the outbox for that member, and acknowledges cumulatively by
+	// Event.Tag. Without, it publishes what comes from there, each with that Tag.
+	Takes bool
 }
 
 // Session is an MQTT client's wish for its session.
@@ -100,6 +122,11 @@ type Welcome struct {
 	ExpirySeconds  uint32
 	// Incarnation is that of the ids of all messages that the connection will get.
 	Incarnation uint32
+	// Token takes the place of the one in Hello. In a cluster it also tells the member.
+	Token string
+	// Guest is for its Hello to other members, and Elsewhere has those on which its session is a guest.
+	Guest     Guest
+	Elsewhere []int
 	// LinkSecret seals a link's reply addresses, and ExpectsReplies says that it has had OpExpectReplies.
 	LinkSecret     string
 	ExpectsReplies bool

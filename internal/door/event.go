@@ -29,6 +29,8 @@ type Event struct {
 	PacketID PacketID
 	Attempt  uint16 // 1 for the first delivery
 	Consumer ConsumerID
+	// Tag is the place of a delivery in a member's outbox, and zero for a Direct one or any other consumer's.
+	Tag Tag
 
 	Message         *message.Message
 	SubscriptionIDs *[]uint32

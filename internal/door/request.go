@@ -53,6 +53,15 @@ const (
 	OpExpectReplies
 	// OpReleaseAll is OpRelease for all that a link holds.
 	OpReleaseAll
+	// OpFence does nothing. Its reply says that all requests before it have been answered.
+	OpFence
+	// OpFlush is OpFence, and also waits until other members have all that the connection has published.
+	OpFlush
+	// OpVisit has a session remember that it is a guest on the member Tag.
+	OpVisit
+	// OpExpectAnswer says that the connection has been given a request elsewhere, and so may answer on
+	// the name in Receipt.
+	OpExpectAnswer
 	// OpDetach ends the attachment as Parting describes.
 	OpDetach
 )

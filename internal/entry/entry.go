@@ -35,6 +35,9 @@ const (
 	kindCopy
 	kindDedup
 	kindPause
+	kindVisits
+	kindInterest
+	kindReceived
 )
 
 // BacklogID names a backlog, and is never used again.
@@ -183,6 +186,8 @@ const (
 	LinkClientPrefix = "\x00link/"
 	// WorkClientID is that of each unit of work.
 	WorkClientID = "\x00work"
+	// OutboxClientPrefix is followed by the number of the member that an outbox is for.
+	OutboxClientPrefix = "\x00member/"
 )
 
 // Drop deletes a backlog with all that it holds.
@@ -214,10 +219,15 @@ type Retain struct {
 	Publisher string
 	Level     qos.Level
 	Ref       Ref
+	Version   message.Version // zero outside a cluster
 }
 
 // Unretain clears a topic's retained message.
-type Unretain struct{ Topic string }
+type Unretain struct {
+	Topic string
+	// Version is set in a cluster, for as long as an older value may be on its way from another member.
+	Version message.Version
+}
 
 // Will sets a client's will.
 type Will struct {

@@ -85,9 +85,15 @@ func (r *reader) entry(k kind) (entry any, err error) {
 		r.Flags(&e.Held)
 		entry = e
 	case kindRetain:
-		entry = Retain{Ref: r.ref(), Level: qos.Level(r.Uint()), Topic: r.Text(), Publisher: r.Text()}
+		entry = Retain{Ref: r.ref(), Level: qos.Level(r.Uint()), Topic: r.Text(), Publisher: r.Text(), Version: r.version()}
 	case kindUnretain:
-		entry = Unretain{r.Text()}
+		entry = Unretain{r.Text(), r.version()}
+	case kindVisits:
+		entry = r.visits()
+	case kindInterest:
+		entry, err = ReadInterest(&r.Reader)
+	case kindReceived:
+		entry = r.received()
 	case kindWill:
 		e := Will{Will: door.Will{DelaySeconds: uint32(r.Uint()), LifetimeMs: int64(r.Uint())}, ClientID: r.Text()}
 		e.Message, err = message.ParseStored(r.Bytes())
@@ -121,6 +127,13 @@ func (r *reader) entry(k kind) (entry any, err error) {
 
 // more reports whether the entry goes on, with fields that it may leave out.
 func (r *reader) more() bool { return len(r.Rest()) > 0 }
+
+func (r *reader) version() message.Version {
+	if !r.more() {
+		return 0
+	}
+	return message.Version(r.Uint())
+}
 
 func (r *reader) backlogID() BacklogID { return BacklogID(r.Uint()) }
 

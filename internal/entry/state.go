@@ -5,6 +5,7 @@ import (
 
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
+	"pontoon/internal/message"
 	"pontoon/internal/sorted"
 )
 
@@ -16,7 +17,11 @@ type State struct {
 	Wills    map[string]Will
 	Dedup    map[DedupKey]int64
 	Pauses   map[string]Pause
-	copies   map[journal.Position]journal.Position
+	// These are a cluster's. Cleared has the versions of the topics that have lost their retained value.
+	Cleared   map[string]message.Version
+	Received  map[int]Received
+	Interests map[int]map[InterestKey]Terms
+	copies    map[journal.Position]journal.Position
 }
 
 // BacklogState is one backlog with all that it holds.
@@ -27,17 +32,21 @@ type BacklogState struct {
 	Subscriptions map[string]Subscribe
 	Items         sorted.List[Item]
 	Inbound       map[door.PacketID]struct{}
+	Visits        Visits // zero unless it is a session with parts on several members
 }
 
 // NewState returns the state of an empty journal.
 func NewState() *State {
 	return &State{
-		Backlogs: map[BacklogID]*BacklogState{},
-		Retained: map[string]*Retain{},
-		Wills:    map[string]Will{},
-		Dedup:    map[DedupKey]int64{},
-		Pauses:   map[string]Pause{},
-		copies:   map[journal.Position]journal.Position{},
+		Backlogs:  map[BacklogID]*BacklogState{},
+		Retained:  map[string]*Retain{},
+		Wills:     map[string]Will{},
+		Dedup:     map[DedupKey]int64{},
+		Pauses:    map[string]Pause{},
+		Cleared:   map[string]message.Version{},
+		Received:  map[int]Received{},
+		Interests: map[int]map[InterestKey]Terms{},
+		copies:    map[journal.Position]journal.Position{},
 	}
 }
 
@@ -136,8 +145,17 @@ func (s *State) Apply(entry any) {
 		}
 	case Retain:
 		s.Retained[e.Topic] = &e
+		delete(s.Cleared, e.Topic)
 	case Unretain:
-		delete(s.Retained, e.Topic)
+		if delete(s.Retained, e.Topic); e.Version != 0 {
+			s.Cleared[e.Topic] = e.Version
+		}
+	case Visits:
+		s.backlog(e.Backlog).Visits = e
+	case Received:
+		s.Received[e.Member] = e
+	case Interest:
+		s.applyInterest(e)
 	case Will:
 		s.Wills[e.ClientID] = e
 	case Unwill:
@@ -153,4 +171,14 @@ func (s *State) Apply(entry any) {
 	case Counters:
 		s.Counters = Counters{max(s.Counters.SerialLimit, e.SerialLimit), max(s.Counters.LastBacklog, e.LastBacklog)}
 	}
+}
+
+func (s *State) applyInterest(e Interest) {
+	if e.Terms == (Terms{}) {
+		delete(s.Interests[e.Member], e.InterestKey)
+		return
+	} else if s.Interests[e.Member] == nil {
+		s.Interests[e.Member] = map[InterestKey]Terms{}
+	}
+	s.Interests[e.Member][e.InterestKey] = e.Terms
 }

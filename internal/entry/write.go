@@ -203,13 +203,22 @@ func (w *Writer) Retain(e Retain) {
 	w.ref(e.Ref)
 	w.uints(uint64(e.Level))
 	w.texts(e.Topic, e.Publisher)
+	w.version(e.Version)
 	w.close()
 }
 
 func (w *Writer) Unretain(e Unretain) {
 	w.open(kindUnretain)
 	w.texts(e.Topic)
+	w.version(e.Version)
 	w.close()
+}
+
+// version ends an entry, which is left shorter outside a cluster.
+func (w *Writer) version(v message.Version) {
+	if v != 0 {
+		w.uints(uint64(v))
+	}
 }
 
 func (w *Writer) Will(e Will) {

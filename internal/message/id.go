@@ -9,6 +9,9 @@ import (
 // which is 0 on a lone gateway, and the rest is that member's counter.
 type Serial uint64
 
+// CounterBits is the width of a serial's counter.
+const CounterBits = 52
+
 // ID names a message for good: it stays the same across redelivery and restart.
 type ID struct {
 	Incarnation uint32 // drawn at random when the store was made

@@ -43,6 +43,8 @@ type Properties struct {
 	User           []Property
 	// Added are the gateway's own headers, such as those of a dead letter. No sender can set them.
 	Added []Property
+	// Crossing is for the other members of a cluster, and no protocol shows it.
+	Crossing *Crossing
 	// DelayMs is how long the sender wants the message held back. It is not stored.
 	DelayMs int64
 	// Alias is the serial that a delivery is acknowledged by, if its consumer already holds the message.

@@ -18,6 +18,7 @@ const (
 	tagTransformation
 	tagUser
 	tagAdded
+	tagCrossing
 )
 
 // AppendStored appends the form in which the journal keeps the message.
@@ -55,6 +56,9 @@ func (p *Properties) appendStored(dst []byte) []byte {
 	}
 	for _, property := range p.Added {
 		dst = fields.AppendText(fields.AppendText(append(dst, tagAdded), property.Name), property.Value)
+	}
+	if p.Crossing != nil {
+		dst = p.Crossing.append(append(dst, tagCrossing))
 	}
 	return dst
 }
@@ -101,6 +105,8 @@ func (p *Properties) parseStored(tag uint64, r *fields.Reader) error {
 		p.User = append(p.User, Property{r.Text(), r.Text()})
 	case tagAdded:
 		p.Added = append(p.Added, Property{r.Text(), r.Text()})
+	case tagCrossing:
+		p.Crossing = readCrossing(r)
 	default:
 		return fmt.Errorf("stored message: unknown field %d", tag)
 	}

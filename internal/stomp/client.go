@@ -152,7 +152,7 @@ func (c *client) connect(f *frame.Frame) error {
 	if err != nil {
 		return err
 	}
-	c.incarnation = welcome.Incarnation
+	c.incarnation, c.peer.Token = welcome.Incarnation, cmp.Or(welcome.Token, c.peer.Token)
 	c.parser.MaxHeaderBytes, c.parser.MaxBodyBytes = int(c.conn.Limits().MaxHeaderBytes), int(listener.MaxMessageSize)
 	c.connected = version.Append(nil, &frame.Frame{Command: "CONNECTED", Headers: []frame.Header{
 		{Name: "version", Value: string(version)},

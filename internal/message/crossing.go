@@ -1,0 +1,35 @@
+package message
+
+import "pontoon/internal/fields"
+
+// Version orders the retained values of a topic in a cluster: a hybrid clock, and then the member.
+// Zero is older than any.
+type Version uint64
+
+// Crossing is what the member that has accepted a message tells the others about it. Most have none.
+type Crossing struct {
+	NotBeforeMs int64
+	Version     Version
+	// User is the sender's, if a queue that collects the message may have to attach that.
+	User string
+	// Partitioned says that only the subscriptions of Member are to see it.
+	Member      int
+	Partitioned bool
+	// Unheard says that no subscription of its own member took it, and that no_subscribers minds that.
+	Unheard        bool
+	AttachesSender bool
+	// Again marks a dead letter's message, Whole a unit of work, and Will a will.
+	Again, Whole, Will bool
+}
+
+func (c *Crossing) append(dst []byte) []byte {
+	dst = fields.AppendUint(fields.AppendUint(dst, c.NotBeforeMs), c.Version)
+	dst = fields.AppendUint(fields.AppendText(dst, c.User), c.Member)
+	return fields.AppendUint(dst, fields.Flags(c.Partitioned, c.Unheard, c.AttachesSender, c.Again, c.Whole, c.Will))
+}
+
+func readCrossing(r *fields.Reader) *Crossing {
+	c := &Crossing{NotBeforeMs: int64(r.Uint()), Version: Version(r.Uint()), User: r.Text(), Member: int(r.Uint())}
+	r.Flags(&c.Partitioned, &c.Unheard, &c.AttachesSender, &c.Again, &c.Whole, &c.Will)
+	return c
+}
