@@ -3,14 +3,19 @@ RACE ?= $(if $(CI),-race,$(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v 
 FUZZTIME ?= 30s
 DOCKER ?= docker
 COMPARE ?=
+RUN ?= .
 
-.PHONY: build test lint fuzz bench compare image
+.PHONY: build test test-cluster lint fuzz bench compare image
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/pontoon
 
 test:
 	go test -count=1 -timeout 20m $(RACE) ./...
+
+# The end-to-end tests, with three gateways on three NATS servers in place of each lone gateway. RUN picks some.
+test-cluster:
+	go test -count=1 -timeout 60m $(RACE) ./e2e -run '$(RUN)' -cluster
 
 # The Node client of the tests is checked once `npm ci` has been run in e2e/js, and always in CI.
 lint:

@@ -97,7 +97,7 @@ func (g *gateway) admin(t *testing.T) adminClient { return adminClient{t, g} }
 
 func (a adminClient) try(method, route, body string) (int, object) {
 	a.t.Helper()
-	request, err := http.NewRequestWithContext(a.t.Context(), method, "http://"+a.g.addresses["admin"]+"/api/v1"+route, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(a.t.Context(), method, "http://"+a.g.address("admin")+"/api/v1"+route, strings.NewReader(body))
 	opsCheck(a.t, err)
 	response, err := (&http.Client{Timeout: patience}).Do(request)
 	opsCheck(a.t, err)

@@ -10,7 +10,7 @@ import (
 // run runs an admin command, whose words are separated by spaces.
 func (a adminClient) run(command string, status int, phrases ...string) string {
 	a.t.Helper()
-	return opsRun(a.t, opsPontoon(append(strings.Fields(command), "--admin", "http://"+a.g.addresses["admin"])...), status, phrases...)
+	return opsRun(a.t, opsPontoon(append(strings.Fields(command), "--admin", "http://"+a.g.address("admin"))...), status, phrases...)
 }
 
 // row checks that a command prints a table with a row that starts with some cells.

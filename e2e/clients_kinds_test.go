@@ -32,7 +32,7 @@ func outsideLine(topic string, level any, body []byte) string {
 func outsideQoS(level string) byte { return level[0] - '0' }
 
 func outsideAddress(t *testing.T, g *gateway, listener string) (host, port string) {
-	host, port, err := net.SplitHostPort(g.addresses[listener])
+	host, port, err := net.SplitHostPort(g.address(listener))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +77,7 @@ func outsidePaho3(protocolLevel uint) outsideClient {
 		}
 	}
 	connect := func(t *testing.T, g *gateway, id string) paho3.Client {
-		c := paho3.NewClient(paho3.NewClientOptions().AddBroker("tcp://" + g.addresses["mqtt"]).
+		c := paho3.NewClient(paho3.NewClientOptions().AddBroker("tcp://" + g.address("mqtt")).
 			SetClientID(fmt.Sprint(id, protocolLevel)).SetProtocolVersion(protocolLevel).SetAutoReconnect(false))
 		await(t, c.Connect())
 		t.Cleanup(func() { c.Disconnect(0) })

@@ -71,7 +71,7 @@ func (g securedGateway) access(protocol, way string) securedAccess {
 	kind, mutual := strings.CutPrefix(way, "mutual-")
 	scheme := map[string]string{"mqtt tls": "mqtts", "mqtt ws": "ws", "mqtt wss": "wss",
 		"stomp tls": "stomp+ssl", "stomp ws": "stomp+ws", "stomp wss": "stomp+wss"}[protocol+" "+kind]
-	a := securedAccess{URL: scheme + "://" + g.addresses[protocol+"-"+way]}
+	a := securedAccess{URL: scheme + "://" + g.address(protocol+"-"+way)}
 	if kind != "ws" {
 		a.CA = g.ca
 	}

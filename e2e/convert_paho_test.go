@@ -20,7 +20,7 @@ type pahoClient struct {
 // pahoConnect connects to the listener named mqtt. With a client id, the session lasts.
 func pahoConnect(t *testing.T, g *gateway, clientID string) *pahoClient {
 	t.Helper()
-	socket, err := net.DialTimeout("tcp", g.addresses["mqtt"], patience)
+	socket, err := net.DialTimeout("tcp", g.address("mqtt"), patience)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -11,7 +10,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -39,6 +37,7 @@ func TestMain(m *testing.M) {
 		fmt.Printf("cannot build the gateway: %v\n%s", err, output)
 	} else {
 		status = m.Run()
+		clusterStopNATS()
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(status)
@@ -68,87 +67,6 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-// transcript collects a process's output.
-type transcript struct {
-	mu   sync.Mutex
-	data bytes.Buffer
-}
-
-func (o *transcript) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.data.Write(p)
-}
-
-func (o *transcript) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.data.String()
-}
-
-// process is a program that a test has started. It is killed when the test ends.
-type process struct {
-	*exec.Cmd
-	output *transcript // standard output and error
-	exited chan struct{}
-}
-
-func spawn(t testing.TB, command *exec.Cmd) *process {
-	t.Helper()
-	p := &process{command, new(transcript), make(chan struct{})}
-	p.Stdout, p.Stderr = p.output, p.output
-	p.Env = append(p.Environ(), "GORACE=atexit_sleep_ms=0")
-	if err := p.Start(); err != nil {
-		t.Fatal(err)
-	}
-	go func() {
-		_ = p.Wait()
-		close(p.exited)
-	}()
-	t.Cleanup(func() {
-		p.kill()
-		if text := p.output.String(); strings.Contains(text, "DATA RACE") || strings.Contains(text, "\ngoroutine ") {
-			t.Errorf("%s raced or panicked", p.Path)
-		}
-		if t.Failed() {
-			t.Logf("output of %q:\n%s", p.Args, p.output)
-		}
-	})
-	return p
-}
-
-// kill is kill -9.
-func (p *process) kill() {
-	_ = p.Process.Kill()
-	<-p.exited
-}
-
-// wait returns the exit status.
-func (p *process) wait(t *testing.T) int {
-	t.Helper()
-	select {
-	case <-p.exited:
-	case <-time.After(patience):
-		t.Fatalf("%q did not exit", p.Args)
-	}
-	return p.ProcessState.ExitCode()
-}
-
-// awaitOutput waits until the process has printed text.
-func (p *process) awaitOutput(t testing.TB, text string) {
-	t.Helper()
-	eventually(t, fmt.Sprintf("%s prints %q", p.Path, text), func() bool {
-		select {
-		case <-p.exited:
-			if !strings.Contains(p.output.String(), text) {
-				t.Fatalf("%q exited without printing %q", p.Args, text)
-			}
-		default:
-		}
-		return strings.Contains(p.output.String(), text)
-	})
-}
-
 // defaultListeners serve a configuration that names none. Every port is one that the system picks.
 const defaultListeners = `
 listeners:
@@ -156,7 +74,7 @@ listeners:
   - {name: stomp, protocol: stomp, address: "127.0.0.1:0"}
 `
 
-// gateway is a running gateway with a data directory of its own.
+// gateway is a running gateway with a data directory of its own, or all the nodes of a cluster.
 type gateway struct {
 	*process
 	t       *testing.T
@@ -164,10 +82,21 @@ type gateway struct {
 	dataDir string
 	// addresses are by listener name, and "admin". They change with each start.
 	addresses map[string]string
+	cluster   *cluster // nil for a single process
 }
 
-// startGateway runs a gateway on a YAML configuration, and returns once it is ready.
+// startGateway runs a gateway on a YAML configuration, and returns once it is ready. Under the flag
+// -cluster it runs three.
 func startGateway(t *testing.T, config string) *gateway {
+	t.Helper()
+	if skipIfLoneOnly(t); *clusterMode {
+		return startCluster(t, clusterOptions{config: config, members: *clusterMembers}).gateway
+	}
+	return startLone(t, config)
+}
+
+// startLone is startGateway for one process with a data directory, whatever the flags.
+func startLone(t *testing.T, config string) *gateway {
 	t.Helper()
 	g := &gateway{t: t, config: config, dataDir: filepath.Join(t.TempDir(), "data")}
 	g.start()
@@ -179,14 +108,27 @@ func (g *gateway) configFile() string { return filepath.Join(filepath.Dir(g.data
 // writeConfig replaces the configuration file in one step. A running gateway soon notices.
 func (g *gateway) writeConfig(config string) {
 	g.t.Helper()
-	if g.config = config; !strings.Contains(config, "listeners:") {
-		config += defaultListeners
+	if g.config = config; g.cluster != nil {
+		g.cluster.writeFiles(withListeners(config))
+	} else {
+		replaceFile(g.t, g.configFile(), withListeners(config))
 	}
-	if err := os.WriteFile(g.configFile()+".new", []byte(config), 0o600); err != nil {
-		g.t.Fatal(err)
+}
+
+func withListeners(config string) string {
+	if strings.Contains(config, "listeners:") {
+		return config
 	}
-	if err := os.Rename(g.configFile()+".new", g.configFile()); err != nil {
-		g.t.Fatal(err)
+	return config + defaultListeners
+}
+
+func replaceFile(t testing.TB, file, content string) {
+	t.Helper()
+	if err := os.WriteFile(file+".new", []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Rename(file+".new", file); err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -194,13 +136,21 @@ func (g *gateway) writeConfig(config string) {
 func (g *gateway) reload(config string) {
 	g.t.Helper()
 	g.writeConfig(config)
-	before := len(g.output.String())
-	if err := g.Process.Signal(syscall.SIGHUP); err != nil {
-		g.t.Fatal(err)
+	for _, p := range g.Process.all {
+		p.hangUp(g.t)
+	}
+}
+
+// hangUp sends SIGHUP, and waits for the reload, which must succeed.
+func (p *process) hangUp(t *testing.T) {
+	t.Helper()
+	before := len(p.output.String())
+	if err := p.Process.Signal(syscall.SIGHUP); err != nil {
+		t.Fatal(err)
 	}
 	var outcome string
-	eventually(g.t, "the gateway has reloaded", func() bool {
-		for outcome = range strings.Lines(g.output.String()[before:]) {
+	eventually(t, "the gateway has reloaded", func() bool {
+		for outcome = range strings.Lines(p.output.String()[before:]) {
 			if strings.Contains(outcome, `"trigger":"SIGHUP"`) {
 				return true
 			}
@@ -208,13 +158,18 @@ func (g *gateway) reload(config string) {
 		return false
 	})
 	if strings.Contains(outcome, `"level":"error"`) {
-		g.t.Fatalf("the reload failed: %s", outcome)
+		t.Fatalf("the reload failed: %s", outcome)
 	}
 }
 
 // launch starts the process, and does not wait for it.
 func (g *gateway) launch() {
 	g.t.Helper()
+	if g.cluster != nil {
+		g.cluster.launch()
+		return
+	}
+	skipIfLoneOnly(g.t)
 	g.writeConfig(g.config)
 	command := exec.Command(binary, "serve", "--config", g.configFile(), "--data", g.dataDir)
 	command.Env = append(os.Environ(), "PONTOON_ADMIN__ADDRESS=127.0.0.1:0")
@@ -223,6 +178,10 @@ func (g *gateway) launch() {
 
 func (g *gateway) start() {
 	g.t.Helper()
+	if g.cluster != nil {
+		g.cluster.start()
+		return
+	}
 	g.launch()
 	g.addresses = g.awaitReady(g.t)
 }
@@ -245,10 +204,18 @@ func (p *process) awaitReady(t testing.TB) map[string]string {
 	return addresses
 }
 
+// address returns where a listener is. In a cluster it names each node in turn.
+func (g *gateway) address(listener string) string {
+	if g.cluster != nil {
+		return g.cluster.next().addresses[listener]
+	}
+	return g.addresses[listener]
+}
+
 // dial connects to a listener until the test ends, and sends nothing.
 func (g *gateway) dial(t *testing.T, listener string) *net.TCPConn {
 	t.Helper()
-	conn, err := net.DialTimeout("tcp", g.addresses[listener], patience)
+	conn, err := net.DialTimeout("tcp", g.address(listener), patience)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -60,12 +60,12 @@ func opsFile(t *testing.T, content string) string {
 	return file
 }
 
-func opsURL(g *gateway, protocol string) string { return protocol + "://" + g.addresses[protocol] }
+func opsURL(g *gateway, protocol string) string { return protocol + "://" + g.address(protocol) }
 
 // opsGet returns the status and body of an admin route.
 func opsGet(g *gateway, route string) (int, string) {
 	g.t.Helper()
-	response, err := (&http.Client{Timeout: patience}).Get("http://" + g.addresses["admin"] + route)
+	response, err := (&http.Client{Timeout: patience}).Get("http://" + g.address("admin") + route)
 	opsCheck(g.t, err)
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(response.Body)
