@@ -71,3 +71,31 @@ func TestALinkFailsOverFromAPeerThatIsGoneOrSilent(t *testing.T) {
 		linkAwait(g, "state:connected", "url:"+url(second))
 	})
 }
+
+func TestALinkCrossesAWebSocket(t *testing.T) {
+	t.Parallel()
+	for scheme, kind := range map[string]linkKind{"ws": linkMQTT311, "wss": linkMQTT5, "stomp+ws": linkSTOMP, "stomp+wss": linkSTOMP} {
+		t.Run(scheme, func(t *testing.T) {
+			t.Parallel()
+			var server, trust string
+			if strings.HasSuffix(scheme, "wss") {
+				ca := certtest.NewCA(t, "root")
+				server, trust = ", tls: {"+tlsKeys(ca.Server())+"}", fmt.Sprintf(", tls: {ca: %q}", ca.CertFile())
+			}
+			peer := startGateway(t, defaultListeners+fmt.Sprintf("  - {name: web, protocol: %s, address: \"127.0.0.1:0\", websocket: true%s}\n", kind.protocol, server))
+			proxy := linkNewProxy(t, peer.addresses["web"])
+			g := startGateway(t, strings.Replace(kind.config(proxy.address, linkUpAndDown+trust), kind.protocol+"://", scheme+"://", 1))
+			linkAwait(g, "state:connected")
+			device, app := mqttWatch(t, g, "down/#", 1), mqttWatch(t, peer, "up/#", 1)
+			for round := range 2 {
+				bodies := []string{fmt.Sprint("text ", round), strings.Repeat("\x00\xff", 100_000)}
+				device.send("up/1", 2, bodies...)
+				app.send("down/1", 2, bodies...)
+				app.receive(bodies...)
+				device.receive(bodies...)
+				proxy.point(peer.addresses["web"]) // which cuts the link
+			}
+			linkAwait(g, "state:connected", "backlog:0", "refused:0")
+		})
+	}
+}

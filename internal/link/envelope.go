@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"pontoon/convert"
@@ -77,7 +76,10 @@ func unwrap(m *message.Message) error {
 	if err := decoder.Decode(&e); err != nil || !json.Valid(m.Body) || e.Body != nil && e.Bytes != nil || e.isEmpty() {
 		return errors.New(`the rule has envelope: json, and the body is not {"headers": {…}, "body": …}`)
 	}
-	headers, replyTo := e.headers()
+	headers, replyTo := e.headers(), ""
+	if e.Headers["reply-to"] != nil {
+		replyTo = mapping.EnvelopeReplyTo(m.Body)
+	}
 	body := []byte(text(e.Body))
 	if e.Bytes != nil {
 		body, headers = e.Bytes, append(headers, message.Property{Name: "amq-msg-type", Value: "bytes"})
@@ -99,19 +101,15 @@ func unwrap(m *message.Message) error {
 	return nil
 }
 
-// headers returns them as those of a SEND, and reply-to apart.
-func (e *envelope) headers() (headers []message.Property, replyTo string) {
-	headers = []message.Property{{Name: "destination", Value: mapping.TopicPrefix + "-"}}
+// headers returns them as those of a SEND, without reply-to.
+func (e *envelope) headers() []message.Property {
+	headers := []message.Property{{Name: "destination", Value: mapping.TopicPrefix + "-"}}
 	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
-		if value := text(e.Headers[name]); name != "reply-to" {
-			headers = append(headers, message.Property{Name: name, Value: value})
-		} else if queue, isQueue := strings.CutPrefix(value, mapping.QueuePrefix); isQueue {
-			replyTo = topic.QueuePrefix + queue
-		} else {
-			replyTo = strings.TrimPrefix(value, mapping.TopicPrefix)
+		if name != "reply-to" {
+			headers = append(headers, message.Property{Name: name, Value: text(e.Headers[name])})
 		}
 	}
-	return headers, replyTo
+	return headers
 }
 
 // text returns the content of a JSON string, nothing for null, and any other value as it is written.

@@ -27,8 +27,7 @@ type visitor struct {
 	arrival *wire.Arrival
 	request door.Request
 	bytes   int
-	// copiesLeft counts the copies of a message that the engine has yet to accept.
-	copiesLeft *int
+	debt    *debt // nil unless it is a message
 }
 
 // hold has the messages for one destination that has refused the first of them.
@@ -53,6 +52,7 @@ type receiver struct {
 	asked, replied uint64
 	holds          map[string]*hold
 	bytes          int
+	debts          debts
 	subscriber     *subscriber
 }
 
@@ -61,7 +61,7 @@ func newReceiver(l *link, peer wire.Peer, hello door.Hello, announce func()) (*r
 	if err != nil {
 		return nil, err
 	}
-	r := &receiver{link: l, port: p, peer: peer, holds: map[string]*hold{}}
+	r := &receiver{link: l, port: p, peer: peer, holds: map[string]*hold{}, debts: debts{peer: peer}}
 	r.inbound = inbound{rules: &l.rules, replies: l.replies(p.LinkSecret), ownMarks: message.Mark(p.Incarnation, "")[:8]}
 	if peer.Terms().IsNewSession {
 		r.add(door.Request{Op: door.OpReleaseAll})
@@ -80,7 +80,7 @@ func (r *receiver) run(ctx context.Context) error {
 	var retry <-chan time.Time
 	for r.submit(); r.end == nil; r.submit() {
 		var arrivals <-chan []wire.Arrival
-		if len(r.queue) == 0 && r.bytes < maxReceivingBytes {
+		if len(r.queue) == 0 && r.bytes+r.debts.bytes < maxReceivingBytes {
 			arrivals = r.peer.Arrivals()
 		}
 		var wantsReplies <-chan struct{}
@@ -157,14 +157,15 @@ func (r *receiver) deliver(a *wire.Arrival) {
 		copies = append(copies, &visitor{arrival: a, request: request, bytes: a.Message.Size()})
 	} else if len(copies) == 0 {
 		r.status.ignored.Add(1)
-		r.peer.Acknowledge(a)
-		return
 	} else if a.IsQoS2 { // its packet id can stand for only one copy
 		copies[0].request.Op = door.OpPublishOnce
 	}
-	left := len(copies)
+	if a.Subscription == 0 { // STOMP 1.1 wants one in the ACK, even if its MESSAGE had none
+		a.Subscription = r.sources.likeliest(ids)
+	}
+	owed := r.debts.add(a, len(copies))
 	for _, v := range copies {
-		v.copiesLeft = &left
+		v.debt = owed
 		r.admit(v)
 	}
 }
@@ -181,6 +182,7 @@ func (r *receiver) admit(v *visitor) {
 	if r.bytes += v.bytes; v.mayBeHeld() && r.holds[v.target()] != nil {
 		h := r.holds[v.target()]
 		h.later = append(h.later, v)
+		r.debts.held(v.debt)
 		r.status.held.Add(1)
 	} else {
 		r.ask(v)
@@ -212,10 +214,10 @@ func (r *receiver) handle(event *door.Event) {
 		return
 	}
 	r.bytes -= v.bytes
-	if v.copiesLeft == nil {
+	if v.debt == nil {
 		r.peer.Acknowledge(v.arrival)
-	} else if *v.copiesLeft--; *v.copiesLeft == 0 {
-		r.peer.Acknowledge(v.arrival)
+	} else {
+		r.debts.accepted(v.debt)
 	}
 	if event.Outcome.Looped {
 		r.status.looped.Add(1)
@@ -236,6 +238,7 @@ func (r *receiver) hold(v *visitor, isRetry bool, refusal error) {
 	}
 	if !isRetry {
 		h.refused = append(h.refused, v)
+		r.debts.held(v.debt)
 		r.status.held.Add(1)
 	}
 	if isRetry || h.pause == 0 {

@@ -246,7 +246,7 @@ func (s *sender) holdBack(d *departure, reason string) {
 	if s.pace.restart(true); s.pauseEnds == nil {
 		s.busyPause = min(max(2*s.busyPause, minBackoff), maxBusyPause)
 		s.pauseEnds = time.After(s.busyPause)
-		s.report(errors.New("the peer has no room: " + reason))
+		s.report(errors.New("the peer has no room, or is out of service: " + reason))
 	}
 }
 

@@ -106,3 +106,16 @@ func (all *sources) rulesFor(ids []uint32, a *wire.Arrival, replies mapping.Repl
 	}
 	return ids
 }
+
+// likeliest returns the subscription that has brought a message for some rules, or zero if none stands out.
+func (all *sources) likeliest(ruleIDs []uint32) uint32 {
+	if slices.Contains(ruleIDs, mapping.ReplyID) {
+		return mapping.ReplyID
+	}
+	for _, s := range all.forRules {
+		if len(all.forRules) == 1 || slices.ContainsFunc(s.rules, func(r rule) bool { return slices.Contains(ruleIDs, r.id) }) {
+			return s.ID
+		}
+	}
+	return 0
+}

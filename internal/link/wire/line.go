@@ -46,6 +46,8 @@ type welcome struct {
 	Terms
 	// pingEvery and silenceLimit are zero for never.
 	pingEvery, silenceLimit time.Duration
+	// probeEvery is for a peer that wants no pings. It gets them all the same while it is not read.
+	probeEvery time.Duration
 }
 
 // line is the part of a peer that both protocols share: a reader and a writer, each with its goroutine.
@@ -59,11 +61,14 @@ type line struct {
 	input      []byte
 	newAnswers []Answer
 	newcomers  []Arrival
+	// dropsArrivals says that a batch has been dropped, which no later one may pass.
+	dropsArrivals bool
 
 	answers  chan []Answer
 	arrivals chan []Arrival
 	flush    chan struct{}
 	closing  chan struct{}
+	broken   chan struct{} // closed when a write has failed
 	done     chan struct{}
 
 	mu     sync.Mutex
@@ -74,7 +79,7 @@ type line struct {
 func newLine(conn net.Conn) *line {
 	return &line{
 		conn: conn, answers: make(chan []Answer), arrivals: make(chan []Arrival),
-		flush: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
+		flush: make(chan struct{}, 1), closing: make(chan struct{}), broken: make(chan struct{}), done: make(chan struct{}),
 	}
 }
 
@@ -133,6 +138,10 @@ func (l *line) Flush() {
 	}
 }
 
+func (l *line) addPing() {
+	l.add(func(b []byte) []byte { return append(b, l.protocol.ping()...) })
+}
+
 func (l *line) write() {
 	var beats <-chan time.Time
 	if every := l.welcome.pingEvery; every > 0 {
@@ -145,7 +154,7 @@ func (l *line) write() {
 		case <-l.done:
 			return
 		case <-beats:
-			l.add(func(b []byte) []byte { return append(b, l.protocol.ping()...) })
+			l.addPing()
 		case <-l.flush:
 		}
 		l.mu.Lock()
@@ -156,6 +165,7 @@ func (l *line) write() {
 			if _, err := l.conn.Write(data); err != nil {
 				// The reader may yet find the peer's reason, and answers that spare a repeat.
 				_ = l.conn.SetReadDeadline(time.Now().Add(farewellTime)) // if this fails, so does the read
+				close(l.broken)
 				return
 			}
 		}
@@ -168,7 +178,9 @@ func (l *line) write() {
 func (l *line) read() {
 	defer close(l.done)
 	for err := error(nil); ; err = l.readAndParse() {
-		l.newAnswers, l.newcomers = hand(l, l.answers, l.newAnswers), hand(l, l.arrivals, l.newcomers)
+		l.handAnswers()
+		l.handArrivals()
+		l.newAnswers, l.newcomers = nil, nil
 		if err != nil {
 			l.fail(err)
 			return
@@ -176,15 +188,40 @@ func (l *line) read() {
 	}
 }
 
-// hand gives a batch away, and returns an empty one.
-func hand[T any](l *line, to chan<- []T, batch []T) []T {
-	if len(batch) > 0 {
+func (l *line) handAnswers() {
+	if len(l.newAnswers) > 0 {
 		select {
-		case to <- batch:
+		case l.answers <- l.newAnswers:
 		case <-l.closing:
 		}
 	}
-	return nil
+}
+
+// handArrivals may wait for as long as the receiver has no room. The peer's hang-up is then behind what
+// has not been read, so only a write can find it. What is dropped after that has not been acknowledged.
+func (l *line) handArrivals() {
+	if len(l.newcomers) == 0 || l.dropsArrivals {
+		return
+	}
+	var probe, giveUp <-chan time.Time
+	for broken := l.broken; !l.dropsArrivals; {
+		if every := l.welcome.probeEvery; every > 0 {
+			probe = time.After(every)
+		}
+		select {
+		case l.arrivals <- l.newcomers:
+			return
+		case <-probe:
+			l.addPing()
+			l.Flush()
+		case <-broken:
+			broken, giveUp = nil, time.After(farewellTime)
+		case <-giveUp:
+			l.dropsArrivals = true
+		case <-l.closing:
+			l.dropsArrivals = true
+		}
+	}
 }
 
 func (l *line) readAndParse() error {

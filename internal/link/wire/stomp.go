@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -77,7 +76,7 @@ func (s *stompPeer) hello() []byte {
 	if s.is(mapping.RabbitMQ) || o.Target.VirtualHost != "/" {
 		host = o.Target.VirtualHost
 	}
-	f := newFrame("CONNECT", "accept-version", "1.1,1.2", "host", cmp.Or(o.Host, host), "login", o.Login, "passcode", o.Password,
+	f := newFrame("CONNECT", "accept-version", "1.0,1.1,1.2", "host", cmp.Or(o.Host, host), "login", o.Login, "passcode", o.Password,
 		"heart-beat", fmt.Sprintf("%[1]d,%[1]d", o.Heartbeat.Milliseconds()))
 	if o.Receives { // ActiveMQ allows a client id on one connection only
 		addHeaders(f, "client-id", o.ClientID)
@@ -104,25 +103,32 @@ func (s *stompPeer) parse(data []byte) (int, error) {
 	case f.Command == "MESSAGE":
 		s.newcomers = append(s.newcomers, s.arrival(f))
 	case f.Command == "RECEIPT":
-		err = s.receipt(f.Get("receipt-id"))
+		err = s.receipt(s.header(f, "receipt-id"))
 	}
 	return size, err
 }
 
 func (s *stompPeer) connected(f *frame.Frame) error {
-	if s.version = frame.Version(f.Get("version")); f.Command != "CONNECTED" || s.version != frame.V11 && s.version != frame.V12 {
-		return errors.New("the peer speaks neither STOMP 1.1 nor 1.2")
+	s.version = cmp.Or(frame.Version(strings.TrimSpace(f.Get("version"))), frame.V10) // which has no such header
+	if f.Command != "CONNECTED" {
+		return fmt.Errorf("the peer answered CONNECT with %s", f.Command)
+	} else if s.version != frame.V10 && s.version != frame.V11 && s.version != frame.V12 {
+		return fmt.Errorf("the peer chose STOMP %.20q, and the link speaks 1.0, 1.1 and 1.2", s.version)
 	}
 	s.parser.Version, s.peer = s.version, convert.Peer{Dialect: convert.Standard, Version: string(s.version)}
-	s.wantsJavaText = s.is(mapping.ActiveMQ) && keepsJavaText(f.Get("server"))
-	w := &welcome{Terms: Terms{Window: s.options.Window, IsNewSession: true}}
+	s.wantsJavaText = s.is(mapping.ActiveMQ) && keepsJavaText(s.header(f, "server"))
+	w := &welcome{Terms: Terms{Window: s.options.Window, IsNewSession: true, AcksAreCumulative: s.version == frame.V10}}
 	if s.is(mapping.RabbitMQ) {
 		w.Patience = rabbitPatience
 	}
 	var sendsMs, wantsMs uint32
-	_, _ = fmt.Sscanf(f.Get("heart-beat"), "%d,%d", &sendsMs, &wantsMs) // without the header there are none
+	if s.version != frame.V10 {
+		_, _ = fmt.Sscanf(f.Get("heart-beat"), "%d,%d", &sendsMs, &wantsMs) // without the header there are none
+	}
 	if wantsMs > 0 {
 		w.pingEvery = max(s.options.Heartbeat, time.Duration(wantsMs)*time.Millisecond) / 2
+	} else {
+		w.probeEvery = s.options.Heartbeat / 2
 	}
 	if sendsMs > 0 {
 		w.silenceLimit = 2*max(s.options.Heartbeat, time.Duration(sendsMs)*time.Millisecond) + time.Second

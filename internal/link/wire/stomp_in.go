@@ -22,7 +22,11 @@ func (s *stompPeer) Subscribe(wanted Subscription) {
 	if s.is(mapping.Artemis) {
 		destination = bareName(destination)
 	}
-	f := newFrame("SUBSCRIBE", "id", id, "destination", destination, "ack", "client-individual", "receipt", subscriptionReceipt+id, "selector", wanted.Selector)
+	mode := "client-individual"
+	if s.version == frame.V10 { // which may take a mode that it does not know for auto
+		mode, wanted.Selector = "client", onOneLine.Replace(wanted.Selector)
+	}
+	f := newFrame("SUBSCRIBE", "id", id, "destination", destination, "ack", mode, "receipt", subscriptionReceipt+id, "selector", wanted.Selector)
 	switch s.options.Naming {
 	case mapping.ActiveMQ:
 		// Without the transformation, maps, objects and streams arrive with no body.
@@ -40,12 +44,12 @@ func (s *stompPeer) Subscribe(wanted Subscription) {
 }
 
 func (s *stompPeer) arrival(f *frame.Frame) Arrival {
-	id, _ := strconv.ParseUint(f.Get("subscription"), 10, 32) // zero is no subscription's
-	a := Arrival{Subscription: uint32(id), MessageID: f.Get("message-id")}
+	id, _ := strconv.ParseUint(s.header(f, "subscription"), 10, 32) // zero is no subscription's
+	a := Arrival{Subscription: uint32(id), MessageID: s.header(f, "message-id"), ackSubscription: s.header(f, "subscription")}
 	if a.ack = a.MessageID; s.version == frame.V12 {
 		a.ack = cmp.Or(f.Get("ack"), a.ack)
 	}
-	body, destination, replyTo := bytes.Clone(f.Body), f.Get("destination"), f.Get("reply-to")
+	body, destination, replyTo := bytes.Clone(f.Body), s.header(f, "destination"), s.header(f, "reply-to")
 	switch s.options.Naming {
 	case mapping.ActiveMQ:
 		if _, hasLength := f.Lookup("content-length"); !hasLength {
@@ -108,9 +112,16 @@ func (s *stompPeer) travelling(f *frame.Frame) []frame.Header {
 
 // Acknowledge implements Peer.
 func (s *stompPeer) Acknowledge(a *Arrival) {
-	if s.version == frame.V12 {
+	switch s.version {
+	case frame.V12:
 		s.send(newFrame("ACK", "id", a.ack))
-	} else {
-		s.send(newFrame("ACK", "message-id", a.ack, "subscription", strconv.FormatUint(uint64(a.Subscription), 10)))
+	case frame.V11:
+		subscription := a.ackSubscription
+		if subscription == "" && a.Subscription != 0 {
+			subscription = strconv.FormatUint(uint64(a.Subscription), 10)
+		}
+		s.send(newFrame("ACK", "message-id", a.ack, "subscription", subscription))
+	default:
+		s.send(newFrame("ACK", "message-id", a.ack))
 	}
 }

@@ -48,7 +48,13 @@ func (s *stompPeer) Publish(out *Outbound) error {
 	if !s.is(mapping.ActiveMQ) && !s.is(mapping.Artemis) || !isText && !isMap || bytes.IndexByte(f.Body, 0) >= 0 {
 		addHeaders(&f, "content-length", strconv.Itoa(len(f.Body)))
 	}
-	err := s.checkLimits(f.Headers)
+	var err error
+	if s.version == frame.V10 {
+		err = fitOldest(f.Headers)
+	}
+	if err == nil {
+		err = s.checkLimits(f.Headers)
+	}
 	if err == nil {
 		s.sendCounted(&f)
 	}

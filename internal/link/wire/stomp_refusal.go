@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,12 +29,34 @@ var verdicts = []struct {
 	}},
 }
 
-func judge(reason string) Verdict {
+// outages are the words of a peer that is out of service.
+var outages = []string{
+	"restart", "reboot", "maintenance", "outage", "upgrading", "upgrade in progress", "shutting", "shutdown", "shut down", "stopping", "terminating",
+	"going down", "going away", "is down", "offline", "draining", "starting up", "is starting", "not started", "not running", "not ready",
+	"unavailable", "not available", "out of service", "unreachable", "temporarily", "temporary failure", "transient", "try again", "retry later",
+	"overload", "busy", "throttl", "rate limit", "failover", "failing over", "standby", "no leader", "timeout", "heart-beat", "heartbeat",
+	"inactiv", "connection reset", "connection lost", "connection refused",
+}
+
+// quotedName matches a destination in the text of an ERROR.
+var quotedName = regexp.MustCompile(`\S*/\S*|"[^"\s]*"|'[^'\s]*'`)
+
+func hasAny(text string, phrases []string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+// judge lets an outage outweigh the words of a refusal, as in "not allowed during maintenance", unless
+// the ERROR names a message.
+func judge(reason string, namesMessage bool) Verdict {
 	reason = strings.ToLower(reason)
+	isOutage := hasAny(quotedName.ReplaceAllString(reason, " "), outages)
 	for _, v := range verdicts {
-		if slices.ContainsFunc(v.phrases, func(phrase string) bool { return strings.Contains(reason, phrase) }) {
+		if hasAny(reason, v.phrases) && (namesMessage || !isOutage) {
 			return v.Verdict
 		}
+	}
+	if isOutage {
+		return Busy
 	}
 	return Refused
 }
@@ -48,14 +71,15 @@ func (s *stompPeer) refusal(f *frame.Frame) error {
 	} else if detail != "" {
 		reason += ": " + detail
 	}
-	answer := Answer{Verdict: judge(reason)}
+	var answer Answer
+	if id, err := strconv.ParseUint(s.header(f, "receipt-id"), 10, 16); err == nil {
+		answer.ID = uint16(id)
+	}
+	answer.Verdict = judge(reason, answer.ID != 0)
 	if password := s.options.Password; password != "" {
 		reason = strings.ReplaceAll(reason, password, "…")
 	}
 	answer.Reason = shorten(reason)
-	if id, err := strconv.ParseUint(f.Get("receipt-id"), 10, 16); err == nil {
-		answer.ID = uint16(id)
-	}
 	if s.welcome != nil && s.options.Sends {
 		if s.newAnswers = append(s.newAnswers, answer); answer.ID != 0 {
 			s.countAnswer()

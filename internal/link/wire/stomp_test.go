@@ -150,3 +150,28 @@ func FuzzSTOMPPeer(f *testing.F) {
 		}
 	})
 }
+
+func TestAnOutageIsNoRefusal(t *testing.T) {
+	for text, want := range map[string][2]Verdict{ // without a receipt, and with one
+		"Broker is restarting":                           {Busy, Busy},
+		"down for maintenance":                           {Busy, Busy},
+		"sends are not allowed during maintenance":       {Busy, Refused},
+		"not authorized to write to queue://maintenance": {Refused, Refused},
+		"bad message for 'restart'":                      {Refused, Refused},
+		"poison":                                         {Refused, Refused},
+	} {
+		if got := [2]Verdict{judge(text, false), judge(text, true)}; got != want {
+			t.Errorf("%q gave %v, want %v", text, got, want)
+		}
+	}
+}
+
+func TestSTOMP10HasNoHeartBeatsAndAnUnknownVersionIsRefused(t *testing.T) {
+	s := newSTOMP(newLine(nil), Options{Heartbeat: time.Second, MaxHeaders: 10, MaxHeaderBytes: 100})
+	if _, err := s.parse([]byte("CONNECTED\nversion:2.0\n\n\x00")); err == nil {
+		t.Error("version 2.0 was accepted")
+	}
+	if _, err := s.parse([]byte("CONNECTED\nheart-beat:1,1\n\n\x00")); err != nil || s.welcome.pingEvery != 0 || s.welcome.silenceLimit != 0 {
+		t.Errorf("got %+v, %v", s.welcome, err)
+	}
+}

@@ -47,7 +47,8 @@ type Peer interface {
 	Subscribe(Subscription)
 	// Arrivals has what subscriptions bring. While nobody takes from it, the peer is not read.
 	Arrivals() <-chan []Arrival
-	// Acknowledge tells the peer that a Delivered or a Released has been dealt with.
+	// Acknowledge tells the peer that a Delivered or a Released has been dealt with. The caller may
+	// have filled in a Subscription that the peer left out, and let go of the Message.
 	Acknowledge(*Arrival)
 
 	Flush()
@@ -109,6 +110,8 @@ type Terms struct {
 	IsPontoon bool
 	// IsNewSession says that the peer remembers none of the QoS 2 publishes that it has sent.
 	IsNewSession bool
+	// AcksAreCumulative says that an acknowledgement may stand for all earlier messages too.
+	AcksAreCumulative bool
 	// Patience is how long an answer may take before the peer counts as full. Zero is for ever.
 	Patience time.Duration
 }
@@ -190,5 +193,5 @@ type Arrival struct {
 	PacketID uint16
 	IsQoS2   bool
 
-	ack string
+	ack, ackSubscription string
 }
