@@ -21,7 +21,22 @@ var (
 )
 
 // loneOnly has the tests that mean nothing in a cluster, by the reason.
-var loneOnly = map[string][]string{}
+var loneOnly = map[string][]string{
+	"it works on the data directory, which a node does not have": {
+		"TestABackupGoesThroughPipes", "TestABackupOfVersion1ImportsWhole", "TestAnImportThatIsKilledLeavesNoEmptyStore",
+		"TestAStoreOfFormat1OpensWhole", "TestAStoreOfFormat2OpensWhole", "TestAStoreOfFormat3OpensWhole",
+		"TestAStoreWithRecordsOfBothFormatsOpensWhole", "TestCopyOfAStoppedStoreIsABackup",
+		"TestDamageAtEitherEndOfAStoppedStoreIsReported", "TestDamageStopsStartUpUntilItIsSalvaged",
+		"TestDefaultStoreSizeRefusesBeforeTheDiskIsFull", "TestExportAndImportHarmNothing",
+		"TestExportOfABusyGatewayHoldsAllThatWasAcknowledgedBefore", "TestFullDiskLosesNothingAndRecoversByItself",
+		"TestRecoveringGatewayIsAliveAndCanBeStopped", "TestSalvageKeepsControlsAndNamesWhatUnitsAndLinksHaveLost",
+		"TestStartUpFailureIsOneClearLine", "TestTornLastWriteIsDropped",
+	},
+	"it traces the gateway's fsyncs, which in a cluster the NATS servers make": {"TestEveryPromiseFollowsAFinishedFsync"},
+	"a cluster cannot have store.enabled: false": {
+		"TestMQTTWithoutAStoreOffersOnlyQoS0", "TestRequestAndReplyNeedNoStore", "TestSTOMPWithoutAStoreServesOnlyDirectTraffic",
+	},
+}
 
 // skipIfLoneOnly is the only way in which -cluster leaves a test out.
 func skipIfLoneOnly(t *testing.T) {

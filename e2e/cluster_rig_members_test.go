@@ -38,15 +38,18 @@ func (n *clusterNode) get(route string) ([]byte, error) {
 	return body, err
 }
 
-// holders returns the name of each member's node as this node sees it, or nothing for one that has none.
+// holders returns the name of each member's node as this node sees it, or nothing for one that is not up.
 func (n *clusterNode) holders() (names []string, err error) {
 	body, err := n.get("/api/v1/cluster")
 	if err != nil {
 		return nil, err
 	}
-	var view struct{ Members []struct{ Node string } }
+	var view struct{ Members []struct{ Node, State string } }
 	err = json.Unmarshal(body, &view)
 	for _, member := range view.Members {
+		if member.State != "up" {
+			member.Node = ""
+		}
 		names = append(names, member.Node)
 	}
 	return names, err

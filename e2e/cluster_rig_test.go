@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net"
 	"os"
@@ -28,7 +27,7 @@ const clusterToken = "token-of-the-tests"
 // clusterOptions describe a cluster. The zero value is three nodes with three members on the shared NATS.
 type clusterOptions struct {
 	nodes, members int
-	config         string        // as for a lone gateway: the rig adds store.nats and cluster
+	config         string        // as for a lone gateway: variables add store.nats and cluster
 	lease          time.Duration // the default is the flag -cluster.lease
 	// nats is for a test that harms its servers. Nil is the three that all tests share.
 	nats *natstest.Cluster
@@ -103,40 +102,22 @@ func (c *cluster) newNode() *clusterNode {
 	return n
 }
 
-// withNATS adds store.nats to a configuration, in a way that keeps the numbers of its lines.
-func withNATS(config string, urls []string) string {
-	list, _ := json.Marshal(urls)
-	nats := fmt.Sprintf("nats: {urls: %s}", list)
-	if before, after, found := strings.Cut("\n"+config, "\nstore: {"); found {
-		return (before + "\nstore: {" + nats + ", " + after)[1:]
-	}
-	return config + "\nstore: {" + nats + "}\n"
-}
-
-// writeFiles writes the file that most nodes share, and one for each node that differs.
+// writeFiles writes the file that most nodes share, and one for each that binds another address.
 func (c *cluster) writeFiles(config string) {
 	c.tb.Helper()
-	replaceFile(c.tb, c.configFile(), withNATS(config, c.options.nats.URLs()))
+	replaceFile(c.tb, c.configFile(), config)
 	for _, n := range c.nodes {
 		if n.configFile() != c.configFile() {
-			n.writeFile(config)
+			replaceFile(c.tb, n.configFile(), strings.ReplaceAll(config, "127.0.0.1:0", n.anyPort()))
 		}
 	}
 }
 
 func (n *clusterNode) configFile() string {
-	if n.host.bind == "" && n.host.urls == nil {
+	if n.host.bind == "" {
 		return n.owner.configFile()
 	}
 	return filepath.Join(filepath.Dir(n.dataDir), n.name+".yaml")
-}
-
-func (n *clusterNode) writeFile(config string) {
-	urls := n.host.urls
-	if urls == nil {
-		urls = n.owner.options.nats.URLs()
-	}
-	replaceFile(n.owner.tb, n.configFile(), withNATS(strings.ReplaceAll(config, "127.0.0.1:0", n.anyPort()), urls))
 }
 
 func (n *clusterNode) anyPort() string {
@@ -145,8 +126,12 @@ func (n *clusterNode) anyPort() string {
 
 // environ is what a node's configuration has beyond its file.
 func (n *clusterNode) environ() []string {
-	c := n.owner
+	c, urls := n.owner, n.host.urls
+	if urls == nil {
+		urls = c.options.nats.URLs()
+	}
 	variables := []string{
+		"PONTOON_STORE__NATS__URLS=" + strings.Join(urls, ","),
 		"PONTOON_ADMIN__ADDRESS=" + n.anyPort(),
 		"PONTOON_CLUSTER__NAME=" + c.name,
 		"PONTOON_CLUSTER__NODE=" + n.name,
@@ -160,7 +145,7 @@ func (n *clusterNode) environ() []string {
 	return append(variables, n.host.env...)
 }
 
-// command returns `pontoon ARGS --config FILE` as the node would run it, in a directory that nothing else uses.
+// command returns `pontoon ARGS --config FILE` as the node would run it.
 func (n *clusterNode) command(args ...string) *exec.Cmd {
 	args = slices.Concat(n.host.prefix, []string{binary}, args, []string{"--config", n.configFile()})
 	return opsWithEnv(exec.Command(args[0], args[1:]...), append(n.environ(), "PONTOON_STORE__DIR="+n.dataDir)...)
