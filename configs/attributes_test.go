@@ -17,6 +17,7 @@ var builtInAttributes = Attributes{
 	PMsgDlv: "alldur", UseDLQ: true, MaxMessagesBehavior: "reject_new", RedeliveryLimit: 6, ExpirationPolicy: "discard",
 	DedupWindow: 2 * time.Minute, NoSubscribers: "accept", AutoCreate: true, IdleExpiry: time.Hour,
 	DefaultUnitOfOrder: "none", UnitOfWork: "pass_through", AttachSender: "supports", AcceptFromLinks: true,
+	Forwarding: "replicated", LoadBalancing: "publisher",
 }
 
 func TestAttributesWithoutEntriesAreTheDefaults(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -145,16 +144,6 @@ func TestEveryKeyIsInTheFullExampleAndTheManual(t *testing.T) {
 		}
 		if !strings.Contains(text, "| `"+field.Key+"` | "+cell) && !strings.Contains(text, "| `"+field.Path+"` | "+cell) {
 			t.Errorf("%s lacks a row for %s with its default %q", manual, field.Path, field.Default)
-		}
-	}
-}
-
-func TestNoKeyIsBothSupportedAndUnsupported(t *testing.T) {
-	for _, section := range append(slices.Clone(rootSchema.Fields), rootSchema) {
-		for _, key := range unsupported[section.Path] {
-			if section.Child(key) != nil {
-				t.Errorf("remove %s from unsupported[%q]", key, section.Path)
-			}
 		}
 	}
 }

@@ -20,6 +20,7 @@ var schemaOptions = schema.Options{
 	Inherited: reflect.TypeFor[Attributes](),
 	Checks: map[string]func(string) error{
 		"address":         checkAddress,
+		"cluster name":    checkClusterName,
 		"identifier":      checkIdentifier,
 		"link name":       checkLinkName,
 		"queue":           checkQueueName,
@@ -49,8 +50,7 @@ var schemaOptions = schema.Options{
 		reflect.TypeFor[Pauses]():   reflect.TypeFor[[]string](),
 		reflect.TypeFor[*Sorting](): reflect.TypeFor[[]writtenSortKey](),
 	},
-	Variables:   []string{"UserID", "GroupID", "ClientID", "CommonName"},
-	Unsupported: unsupported,
+	Variables: []string{"UserID", "GroupID", "ClientID", "CommonName"},
 }
 
 // Source says where a configuration comes from. The file overrides the defaults, the environment
@@ -81,6 +81,8 @@ func Load(source Source) (*Config, error) {
 		report.Add(bindFlag, "", fmt.Errorf("%s %w", schema.Quote(source.Bind), err))
 	}
 	config.completeListeners(host, report)
+	config.completeNATS(report)
+	config.completeCluster(report)
 	config.checkListeners(report)
 	config.checkTLS(report)
 	config.checkAuth(report)

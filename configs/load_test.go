@@ -91,6 +91,7 @@ func TestDefaults(t *testing.T) {
 	config.queueRules, config.written = queueRules{}, nil
 	wantEqual(t, *config, Config{
 		Listeners: []Listener{mqtt, stomp},
+		Cluster:   Cluster{Name: "pontoon", Node: config.Cluster.Node, Members: 1, Lease: 5 * time.Second},
 		Admin:     Admin{Address: "127.0.0.1:8161", TLS: TLS{UserFrom: "common_name"}},
 		Limits: Limits{
 			MaxSessions: 1000000, MaxSessionExpiry: 14 * 24 * time.Hour, DrainTimeout: 20 * time.Second,
@@ -155,7 +156,7 @@ func TestBadVariablesAreNamed(t *testing.T) {
 		"PONTOON_STOR__DIR=x":              "PONTOON_STOR__DIR: stor.dir: unknown key; did you mean PONTOON_STORE__DIR?",
 		"PONTOON_LOG__ZZZ=":                "PONTOON_LOG__ZZZ: log.zzz: unknown key; the keys here are level and format",
 		"PONTOON_LOG__LEVEL__X=x":          "PONTOON_LOG__LEVEL__X: log.level.x: unknown key; log.level has no keys below it",
-		"PONTOON_STORE__NATS=x":            "PONTOON_STORE__NATS: store.nats: this version does not support this key",
+		"PONTOON_STORE__NATS=x":            "PONTOON_STORE__NATS: store.nats: is a section; name one of its keys…",
 		"PONTOON_LISTENERS__0__NAME=x":     "PONTOON_LISTENERS__0__NAME: listeners.0.name: listeners is a list…",
 		"PONTOON_LIMITS__DRAIN_TIMEOUT=5":  `PONTOON_LIMITS__DRAIN_TIMEOUT: limits.drain_timeout: "5" has no unit…`,
 		"PONTOON_ADMIN__ADDRESS=:1883":     `PONTOON_ADMIN__ADDRESS: admin.address: :1883 is already taken by the listener "mqtt"…`,
@@ -198,21 +199,19 @@ stor: {}
 
 func TestUnknownKeysAreExplained(t *testing.T) {
 	for text, want := range map[string]string{
-		"store: {maxSize: 1GiB}":                 "store.maxSize: unknown key; did you mean max_size?",
-		"Log: {level: info}":                     "Log: unknown key; did you mean log?",
-		"logging: {level: info}":                 "logging: unknown key; did you mean log?",
-		"log: {colour: on}":                      "log.colour: unknown key; the keys here are level and format",
-		"level: info":                            "level: unknown key here; it belongs under log",
-		"log: {store: {}}":                       "log.store: unknown key here; it belongs at the top level",
-		"store.dir: x":                           "store.dir: unknown key; write dir on its own line, indented under store",
-		`log: {"a\nb": 1}`:                       `log."a\nb": unknown key…`,
-		"rules: []":                              "rules: unknown key…",
-		"listener: [{protocol: mqtt}]":           "listener: unknown key here; did you mean listeners?…",
-		"listeners: [{protocok: mqtt}]":          "listeners[0].protocok: unknown key; did you mean protocol?",
-		"topics: [{topic: a, settings: {}}]":     "topics[0].settings: unknown key…",
-		"topics: [{topic: a, forwardng: no}]":    "topics[0].forwardng: unknown key; the nearest is forwarding, which this version does not support",
-		"cluster: {}":                            "cluster: this version does not support this key",
-		"queues: [{name: a, load_balancing: x}]": "queues[0].load_balancing: this version does not support this key",
+		"store: {maxSize: 1GiB}":              "store.maxSize: unknown key; did you mean max_size?",
+		"Log: {level: info}":                  "Log: unknown key; did you mean log?",
+		"logging: {level: info}":              "logging: unknown key; did you mean log?",
+		"log: {colour: on}":                   "log.colour: unknown key; the keys here are level and format",
+		"level: info":                         "level: unknown key here; it belongs under log",
+		"log: {store: {}}":                    "log.store: unknown key here; it belongs at the top level",
+		"store.dir: x":                        "store.dir: unknown key; write dir on its own line, indented under store",
+		`log: {"a\nb": 1}`:                    `log."a\nb": unknown key…`,
+		"rules: []":                           "rules: unknown key…",
+		"listener: [{protocol: mqtt}]":        "listener: unknown key here; did you mean listeners?…",
+		"listeners: [{protocok: mqtt}]":       "listeners[0].protocok: unknown key; did you mean protocol?",
+		"topics: [{topic: a, settings: {}}]":  "topics[0].settings: unknown key…",
+		"topics: [{topic: a, forwardng: no}]": "topics[0].forwardng: unknown key; did you mean forwarding?",
 	} {
 		t.Run(text, func(t *testing.T) {
 			_, err := loadText(t, text, Source{})

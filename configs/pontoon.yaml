@@ -103,6 +103,20 @@ store:
   dir: ./data
   max_size: auto                # 80% of the disk space available to it
   cache: 64MiB
+  # nats:                       # servers that hold the store, in place of dir
+  #   urls: [nats://127.0.0.1:4222]
+  #   replicas: 3
+  #   credentials: pontoon.creds   # a creds file or an NKey seed; or one of the next two
+  #   user: pontoon
+  #   password: "${env:NATS_PASSWORD}"
+  #   token: "${env:NATS_TOKEN}"
+  #   tls: {ca: nats-ca.pem, cert: node.pem, key: node.key, server_name: nats}
+
+# cluster:                      # needs store.nats
+#   name: pontoon
+#   node: gateway-1             # by default the host's name
+#   members: 1
+#   lease: 5s
 
 # There are no templates or topic entries by default. These two change nothing.
 templates:
@@ -137,6 +151,8 @@ templates:
     unit_of_work: pass_through  # pass_through | single_message
     incomplete_work_expiry: 0s  # never
     attach_sender: supports     # supports | never | always
+    forwarding: replicated      # replicated | partitioned
+    load_balancing: publisher   # publisher | round_robin | random
     quota: none                 # or the name of one of quotas
     batch_wait: 0s
     log_messages: false

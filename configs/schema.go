@@ -116,6 +116,8 @@ type Store struct {
 	Dir     string   `koanf:"dir" default:"./data" check:"text"`
 	MaxSize AutoSize `koanf:"max_size" default:"auto" word:"auto=0" min:"1MiB"`
 	Cache   Size     `koanf:"cache" default:"64MiB" min:"1"`
+	// NATS is nil for the embedded server. With it, Dir is not used, and MaxSize is for the whole cluster.
+	NATS *NATS `koanf:"nats" empty:"add urls, or remove the key to keep the store in store.dir"`
 }
 
 // Template is a named set of attributes.

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"pontoon/configs/internal/schema"
 )
 
 // Succeed returns what is in force when c is loaded into a gateway that is running on another
@@ -28,6 +30,7 @@ func (c *Config) Succeed(running *Config, messageBytes Size) (next *Config, rest
 	}
 	keep(s, "store.dir", &n.Store.Dir, running.Store.Dir)
 	keep(s, "store.max_size", &n.Store.MaxSize, running.Store.MaxSize)
+	s.keepCluster()
 	keep(s, "limits.max_memory", &n.Limits.MaxMemory, running.Limits.MaxMemory)
 	keep(s, "log.format", &n.Log.Format, running.Log.Format)
 	keep(s, "admin.address", &n.Admin.Address, running.Admin.Address)
@@ -64,6 +67,24 @@ func keep[T any](s *succession, key string, value *T, old T) bool {
 	}
 	*value, s.restart = old, append(s.restart, key)
 	return true
+}
+
+func (s *succession) keepCluster() {
+	if written, old := s.next.Store.NATS, s.running.Store.NATS; written == nil || old == nil {
+		keep(s, keyNATS, &written, old)
+	} else {
+		keepEach(s, rootSchema.Child("store").Child("nats"), *written, *old)
+	}
+	keepEach(s, rootSchema.Child("cluster"), s.next.Cluster, s.running.Cluster)
+	s.next.Store.NATS, s.next.Cluster = s.running.Store.NATS, s.running.Cluster
+}
+
+// keepEach lists the keys of a section that differ.
+func keepEach[T any](s *succession, section *schema.Field, written, old T) {
+	for _, field := range section.Fields {
+		value := reflect.ValueOf(written).Field(field.Index).Interface()
+		keep(s, field.Path, &value, reflect.ValueOf(old).Field(field.Index).Interface())
+	}
 }
 
 // recheck repeats the checks that depend on the store and the dead-letter queue.

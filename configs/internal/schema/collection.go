@@ -48,7 +48,7 @@ func (d *document) table(table *Table, origin Origin, path string, node *yaml.No
 
 // item describes one of a field's strings.
 func (f *Field) item() *Field {
-	return &Field{kind: kindString, typ: reflect.TypeFor[string](), check: f.check, enum: f.enum, variables: f.variables}
+	return &Field{kind: kindString, typ: reflect.TypeFor[string](), check: f.check, enum: f.enum, variables: f.variables, secret: f.secret}
 }
 
 // parseStrings reads the strings of an environment variable, which has commas between them.
@@ -72,7 +72,7 @@ func (d *document) strings(field *Field, origin Origin, path string, node *yaml.
 			separators = "," // these are names of people and things, as in Meter 1
 		}
 		if node.Style == 0 && strings.ContainsAny(node.Value, separators) {
-			d.report.reject(origin, path, fmt.Errorf("%s could be one value or several; write a list as [a, b], or quote a single value", Quote(node.Value)))
+			d.report.reject(origin, path, fmt.Errorf("%s could be one value or several; write a list as [a, b], or quote a single value", field.quote(node.Value)))
 		} else if value, ok := d.value(item, origin, path, node); ok {
 			return []string{value.(string)}
 		}

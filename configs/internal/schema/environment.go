@@ -57,8 +57,6 @@ func (f *Field) variableField(prefix string, levels []string) (*Field, error) {
 	for _, level := range levels {
 		child := field.Child(level)
 		switch {
-		case child == nil && slices.Contains(field.unsupported, level):
-			return nil, errors.New(unsupportedKey)
 		case child == nil:
 			return nil, field.unknownVariable(prefix, level, levels[len(levels)-1])
 		case child.kind == kindList:

@@ -2,7 +2,7 @@
 // and reports every problem with the place where it was written.
 //
 // A key is one struct field. Its type picks the syntax: string, bool, int, time.Duration, any other
-// int64 (a size), a struct (a section), a slice of structs (a list), a slice of strings, or one of
+// int64 (a size), a struct or a pointer to one (a section), a slice of structs (a list), a slice of strings, or one of
 // Options.Tables. Its tags say the rest:
 //
 //	koanf:"name"        the key; ",remain" on a map takes the keys of Options.Inherited
@@ -72,8 +72,6 @@ type Options struct {
 	WrittenAs map[reflect.Type]reflect.Type
 	// Variables are the names in ${...} that are filled in when a value is used, not when it is read.
 	Variables []string
-	// Unsupported lists, by the path of their section or list, keys that are known but refused.
-	Unsupported map[string][]string
 }
 
 // Field describes one key.
@@ -84,25 +82,24 @@ type Field struct {
 	Default string   // as in the tag
 	Fields  []*Field // of a section, or of a list's entries
 
-	kind        kind
-	typ         reflect.Type
-	required    bool
-	inherited   bool
-	enum        []string
-	aliases     map[string]string
-	min, max    int64
-	step        int64
-	word        string
-	wordValue   int64
-	check       func(string) error
-	form        func(string) (string, error)
-	table       *Table
-	secret      bool
-	protocol    string
-	variables   []string
-	ifEmpty     string
-	preset      any // Default, parsed
-	unsupported []string
+	kind      kind
+	typ       reflect.Type
+	required  bool
+	inherited bool
+	enum      []string
+	aliases   map[string]string
+	min, max  int64
+	step      int64
+	word      string
+	wordValue int64
+	check     func(string) error
+	form      func(string) (string, error)
+	table     *Table
+	secret    bool
+	protocol  string
+	variables []string
+	ifEmpty   string
+	preset    any // Default, parsed
 }
 
 // Describe returns the root section for a struct type. It panics on a bad tag, which is the
@@ -114,7 +111,6 @@ func Describe(t reflect.Type, options Options) *Field {
 }
 
 func (f *Field) describeKeys(t reflect.Type, options Options) {
-	f.unsupported = options.Unsupported[f.Path]
 	for i := range t.NumField() {
 		switch key := t.Field(i).Tag.Get("koanf"); key {
 		case "":
@@ -161,6 +157,9 @@ func (f *Field) describeType(options Options) {
 	case k == reflect.Struct:
 		f.kind = kindSection
 		f.describeKeys(f.typ, options)
+	case k == reflect.Pointer && f.typ.Elem().Kind() == reflect.Struct:
+		f.kind = kindSection
+		f.describeKeys(f.typ.Elem(), options)
 	case k == reflect.Slice && f.typ.Elem().Kind() == reflect.Struct:
 		f.kind = kindList
 		f.describeKeys(f.typ.Elem(), options)

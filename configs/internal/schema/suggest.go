@@ -51,13 +51,10 @@ func fold(name string) string {
 // unknownKey says what is wrong with a key that section lacks, and which of its keys was meant.
 func unknownKey(root, section *Field, key string) (problem, meant string) {
 	keys := section.keys()
-	if slices.Contains(section.unsupported, key) {
-		return unsupportedKey, ""
-	}
 	if outer, inner, dotted := strings.Cut(key, "."); dotted && section.Child(outer) != nil {
 		return fmt.Sprintf("unknown key; write %s on its own line, indented under %s", printable(inner), outer), ""
 	}
-	near := nearest(key, slices.Concat(keys, section.unsupported))
+	near := nearest(key, keys)
 	homes := root.homesOf(key)
 	switch {
 	case len(homes) > 0 && slices.Contains(keys, near):
@@ -66,14 +63,10 @@ func unknownKey(root, section *Field, key string) (problem, meant string) {
 		return "unknown key here; it belongs " + list(homes, "or"), ""
 	case slices.Contains(keys, near):
 		return fmt.Sprintf("unknown key; did you mean %s?", near), near
-	case near != "":
-		return fmt.Sprintf("unknown key; the nearest is %s, which this version does not support", near), ""
 	default:
 		return "unknown key; the keys here are " + list(keys, "and"), ""
 	}
 }
-
-const unsupportedKey = "this version does not support this key"
 
 func (f *Field) keys() []string {
 	keys := make([]string, len(f.Fields))
