@@ -56,7 +56,8 @@ type backlogs struct {
 }
 
 func backlogCommand(b *backlogs, names []backlogColumn, last ...backlogColumn) *cobra.Command {
-	list := listing[manage.Subscription]{columns: slices.Concat(names, backlogCounts, last)}
+	member := backlogColumn{memberTitle, func(s manage.Subscription) any { return memberCell(s.Member, s.Parts) }}
+	list := listing[manage.Subscription]{columns: append(slices.Concat(names, backlogCounts, last), member)}
 	command := &cobra.Command{
 		Use:     b.command,
 		Short:   fmt.Sprintf("List the %s of a running gateway, or browse, purge or delete one", b.route),
@@ -92,7 +93,7 @@ func (b *backlogs) subcommand(name, short string, run func(command *cobra.Comman
 
 func (b *backlogs) show(command *cobra.Command, id string) error {
 	return ask(&b.api, command, remote.Request{Method: http.MethodGet, Path: []string{b.route, id}}, func(text *strings.Builder, s manage.Subscription) {
-		writeFields(text, []field{
+		fields := []field{
 			{"id", s.ID}, {"kind", s.Kind}, {"name", s.Name}, {"client_id", s.ClientID}, {"filter", s.Filter},
 			{"topics", strings.Join(s.Topics, ", ")}, {"selector", s.Selector}, {"qos", s.QoS},
 			{"durable", s.Durable}, {"shared", s.Shared}, {"declared", s.Declared}, {"full", s.Full}, {"consumers", s.Consumers},
@@ -100,7 +101,11 @@ func (b *backlogs) show(command *cobra.Command, id string) error {
 			{"published", s.Published}, {"rejected", s.Rejected}, {"discarded", s.Discarded}, {"expired", s.Expired}, {"dead_lettered", s.DeadLettered},
 			{"max_messages", s.MaxMessages}, {"max_bytes", s.MaxBytes}, {"max_messages_behavior", s.MaxMessagesBehavior}, {"policy", s.Policy},
 			{"user", s.User}, {"revoked", s.Revoked}, {"over_threshold", s.OverThreshold},
-		})
+		}
+		if member := memberCell(s.Member, s.Parts); member != nil {
+			fields = append(fields, field{"member", member})
+		}
+		writeFields(text, fields)
 	})
 }
 

@@ -28,6 +28,7 @@ var clientColumns = []column[manage.Client]{
 	{"IN-FLIGHT", func(c manage.Client) any { return c.InFlight }},
 	{"USER", func(c manage.Client) any { return c.User }},
 	{"POLICY", func(c manage.Client) any { return c.Policy }},
+	{memberTitle, func(c manage.Client) any { return memberCell(c.Member, 0) }},
 }
 
 func clientsCommand() *cobra.Command {

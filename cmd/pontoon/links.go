@@ -16,6 +16,7 @@ var linkColumns = []column[manage.Link]{
 	{"SENT", func(l manage.Link) any { return l.Sent }},
 	{"RECEIVED", func(l manage.Link) any { return l.Received }},
 	{"REFUSED", func(l manage.Link) any { return l.Refused }},
+	{memberTitle, func(l manage.Link) any { return memberCell(l.Member, 0) }},
 	{"LAST-ERROR", func(l manage.Link) any { return l.LastError }},
 }
 

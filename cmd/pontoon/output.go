@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -50,7 +51,23 @@ type column[T any] struct {
 	value func(T) any
 }
 
+// memberTitle heads a column that is left out if it is empty, as it is for a lone gateway.
+const memberTitle = "MEMBER"
+
+// memberCell names the member that has an item, or says that several have parts of it.
+func memberCell(member *int, parts int) any {
+	if member != nil {
+		return *member
+	} else if parts > 0 {
+		return "spread"
+	}
+	return nil
+}
+
 func printTable[T any](out io.Writer, columns []column[T], items []T) error {
+	columns = slices.DeleteFunc(slices.Clone(columns), func(c column[T]) bool {
+		return c.title == memberTitle && !slices.ContainsFunc(items, func(item T) bool { return c.value(item) != nil })
+	})
 	buffered := bufio.NewWriter(out) // it keeps the first error for Flush
 	table := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
 	row := make([]string, len(columns))

@@ -34,9 +34,11 @@ type Options struct {
 	// Listeners returns those in force. It may be nil.
 	Listeners func() []configs.Listener
 	// Links returns those that run. It may be nil.
-	Links  func() []manage.Link
-	Access Access
-	Log    zerolog.Logger
+	Links func() []manage.Link
+	// Cluster describes the nodes and members. It is nil for a lone gateway.
+	Cluster func(context.Context) (manage.Cluster, error)
+	Access  Access
+	Log     zerolog.Logger
 }
 
 // Server is a running admin port.

@@ -1,11 +1,6 @@
 package admin
 
-import (
-	"errors"
-
-	"pontoon/internal/label"
-	"pontoon/internal/manage"
-)
+import "pontoon/internal/manage"
 
 // listLinks answers in one page, as the configuration has them all.
 func (h *handler) listLinks(c *call) (any, error) {
@@ -14,12 +9,12 @@ func (h *handler) listLinks(c *call) (any, error) {
 		return page, nil
 	}
 	for _, link := range h.Links() {
-		link.Subscription = label.Link.ID(link.Name)
-		backlog, err := c.engine.Subscription(manage.Ref{ID: link.Subscription})
-		if err != nil && !errors.Is(err, manage.ErrNotFound) { // a reload is removing it
-			return nil, err
+		if link.Subscription == "" { // in a cluster, its member has filled that in unless it is down
+			var err error
+			if link, err = link.WithBacklog(c.engine); err != nil {
+				return nil, err
+			}
 		}
-		link.Backlog, link.InFlight = backlog.Buffered, backlog.InFlight
 		page.Items = append(page.Items, link)
 	}
 	return page, nil

@@ -28,6 +28,7 @@ type Message struct {
 	Size        int       `json:"size"` // of the whole body, in bytes
 	State       string    `json:"state"`
 	Deliveries  int       `json:"deliveries"`
+	Member      *int      `json:"member,omitempty"`
 	// Letter is nil unless it is a dead letter.
 	*Letter
 	Headers map[string]string `json:"headers"`
@@ -64,7 +65,7 @@ func newMessage(held manage.Held, maxBytes int) Message {
 	item := Message{
 		ID: held.ID, MessageID: m.ID.String(), Topic: held.Topic, Publisher: m.Publisher,
 		Timestamp: time.UnixMilli(m.TimestampMs).UTC(), Persistent: m.Level.Persistent(), Size: len(view.Body),
-		State: held.State, Deliveries: held.Deliveries, Headers: headers(m, view),
+		State: held.State, Deliveries: held.Deliveries, Headers: headers(m, view), Member: held.Member,
 	}
 	item.Destination = item.Headers["destination"]
 	if l := held.Letter; l != nil {

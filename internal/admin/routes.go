@@ -43,6 +43,7 @@ func newHandler(options Options) *handler {
 	h.api(http.MethodDelete, "/clients/{id}", change, bodiless(disconnect), "session")
 	h.api(http.MethodPost, "/clients/{id}/disconnect", change, bodiless(disconnect), "session")
 
+	h.anyTime(http.MethodGet, "/cluster", read, h.showCluster)
 	h.api(http.MethodGet, "/links", read, h.listLinks)
 	h.api(http.MethodGet, "/retained", read, listRetained)
 	h.api(http.MethodDelete, "/retained", change, bodiless(clearRetained), "topic")

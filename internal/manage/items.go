@@ -1,9 +1,11 @@
 package manage
 
 import (
+	"errors"
 	"time"
 
 	"pontoon/deadletter"
+	"pontoon/internal/label"
 	"pontoon/internal/message"
 )
 
@@ -47,6 +49,10 @@ type Subscription struct {
 	// User is who owns it, or created a group. Revoked says that policies no longer allow it, so it takes nothing.
 	User    string `json:"user"`
 	Revoked bool   `json:"revoked"`
+
+	// Member is set in a cluster, unless the row is the sum of Parts on several members.
+	Member *int `json:"member,omitempty"`
+	Parts  int  `json:"parts,omitempty"`
 }
 
 // Client is a connection, or an MQTT session that has none.
@@ -66,6 +72,8 @@ type Client struct {
 	Subscriptions int       `json:"subscriptions"`
 	Buffered      int64     `json:"buffered"`
 	InFlight      int64     `json:"in_flight"`
+	// Member is its home, in a cluster.
+	Member *int `json:"member,omitempty"`
 }
 
 // Held is a message in a backlog, or a retained one.
@@ -81,6 +89,8 @@ type Held struct {
 	Deliveries int
 	// Letter is nil unless it is a dead letter.
 	Letter *deadletter.Letter
+	// Member is set in a cluster, except for a retained message, which all have.
+	Member *int
 }
 
 // Selection picks the dead letters that meet all that it sets. The zero value picks all.
@@ -158,4 +168,18 @@ type Link struct {
 	Received uint64 `json:"received"` // and acknowledged to the peer
 	Looped   uint64 `json:"looped"`   // that were this gateway's own, and were dropped
 	Ignored  uint64 `json:"ignored"`  // that no rule wanted
+
+	// Member is set in a cluster. The node that holds it runs the link.
+	Member *int `json:"member,omitempty"`
+}
+
+// WithBacklog returns the link with what its engine knows of it.
+func (l Link) WithBacklog(engine Engine) (Link, error) {
+	l.Subscription = label.Link.ID(l.Name)
+	backlog, err := engine.Subscription(Ref{ID: l.Subscription})
+	if errors.Is(err, ErrNotFound) { // a reload is removing it
+		err = nil
+	}
+	l.Backlog, l.InFlight = backlog.Buffered, backlog.InFlight
+	return l, err
 }

@@ -23,6 +23,7 @@ var (
 // committed. Long work is done in pieces, each of them atomic, and stops when ctx ends.
 type Engine interface {
 	// Subscriptions lists the subscriptions to topics, with one item for each shared group.
+	// It and Queues list by id, and a cursor is the id to go on from, so several engines' lists can be merged.
 	Subscriptions(Page) (List[Subscription], error)
 	// Queues lists the queues, the dead-letter queue and temporary ones among them.
 	Queues(Page) (List[Subscription], error)
