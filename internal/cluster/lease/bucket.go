@@ -19,7 +19,7 @@ const (
 )
 
 // errOvertaken says that a write was refused since the key has another revision.
-var errOvertaken = errors.New("the key has changed")
+var errOvertaken = errors.New("an earlier write to the key is stored, or still waits for most NATS servers")
 
 // Stream returns the name of the JetStream stream that is a cluster's bucket.
 func Stream(cluster string) string { return "KV_" + bucketName(cluster) }

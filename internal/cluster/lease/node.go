@@ -60,7 +60,7 @@ type Node struct {
 	revision uint64
 	peers    map[string]*peer
 	members  []memberState
-	// renewed is when a renewal was last confirmed, and steady since when they have come without a gap.
+	// renewed is when a renewal was last confirmed, and steady since when NATS has answered without a gap.
 	renewed, steady time.Duration
 	// claimFrom and troubledUntil are readings of clock.
 	claimFrom, troubledUntil time.Duration

@@ -74,13 +74,13 @@ func (n *Node) allAgree() bool {
 func (n *Node) checkPeers(ctx context.Context) error {
 	n.mu.Lock()
 	now := clock()
-	// After a time in which NATS took no writes, the others get a moment to renew too.
-	mayJudge := n.term.isValid() && now-n.renewed < 3*n.interval() && now-n.steady > 3*n.interval()
+	mayJudge := n.term.isValid() && now-n.renewed < 3*n.interval()
 	overdue, stopped := []string{}, map[string]uint64{}
 	for id, p := range n.peers {
 		switch interval := p.lease / renewalsPerLease; {
 		case p.isDead:
-		case mayJudge && p.asked > p.heard && now-p.heard > p.lease:
+		// After a time in which NATS did not answer, the others get a moment to renew too.
+		case mayJudge && p.asked > p.heard && now-p.heard > p.lease && now-n.steady > 3*interval:
 			stopped[id] = p.revision
 		case p.asked == 0 || now-p.heard > interval*3/2 && now-p.asked > interval:
 			overdue, p.asked = append(overdue, id), now

@@ -11,6 +11,8 @@ import (
 const (
 	// tick is how often the node looks at what depends on time alone.
 	tick = 50 * time.Millisecond
+	// longestPoll bounds how late the node learns of a change that the watch has missed.
+	longestPoll = 500 * time.Millisecond
 	// gatherTime lets nodes that are started together see each other before they share out the members.
 	gatherTime = 300 * time.Millisecond
 	// A member that failed here is tried again after a pause, which doubles while it fails within stableTime.
@@ -33,11 +35,19 @@ type memberState struct {
 }
 
 func (n *Node) keepSteering(ctx context.Context) {
-	var polled time.Duration
+	var polled, answered time.Duration
 	for {
 		var err error
-		if now := clock(); polled == 0 || now-polled > min(n.interval(), 500*time.Millisecond) {
-			polled, err = now, n.refresh(ctx, rosterKey)
+		if now := clock(); polled == 0 || now-polled > min(n.interval(), longestPoll) {
+			if polled, err = now, n.refresh(ctx, rosterKey); err == nil {
+				// A node with a long lease would not notice a gap from its renewals.
+				if now-answered > 4*longestPoll {
+					n.mu.Lock()
+					n.steady = clock()
+					n.mu.Unlock()
+				}
+				answered = now
+			}
 		}
 		if err = errors.Join(err, n.steer(ctx), n.checkPeers(ctx)); err != nil && ctx.Err() == nil {
 			n.mu.Lock()
