@@ -245,7 +245,7 @@ func TestOfTwoWritersThatStartAtOnceOnlyOneServes(t *testing.T) {
 		t.Fatal(err)
 	}
 	mustOpen(t, stream)
-	if err := slower.Fence(); !errors.Is(err, journal.ErrFenced) {
+	if err := slower.Fence(); !errors.Is(err, journal.ErrConflict) {
 		t.Errorf("the slower writer got %v", err)
 	}
 }

@@ -114,13 +114,16 @@ func (l *Log) finish(a *appending) error {
 
 // resolveConflict finds out who wrote the record that was in the way: an earlier try, or a rival.
 func (l *Log) resolveConflict(own []byte) (Sequence, error) {
+	// Two new writers would write the same epoch record, so finding it proves nothing.
+	if !l.serving {
+		return 0, ErrConflict
+	}
 	found, err := l.stream.Read(l.lastSeq+1, 0)
 	if err != nil {
 		return 0, fmt.Errorf("%w, and it cannot be read: %w", ErrConflict, err)
 	}
 	sequence, record := found[0].Sequence, found[0].Data
-	// Two new writers would write the same epoch record, so finding it proves nothing.
-	if bytes.Equal(record, own) && l.serving {
+	if bytes.Equal(record, own) {
 		return sequence, nil
 	}
 	if rival, err := parsePart(sequence, record); err == nil && rival.epoch > l.last.epoch {

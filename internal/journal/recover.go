@@ -61,7 +61,8 @@ func (l *Log) lastPart(first *part, from Sequence) (*part, error) {
 	return first, nil
 }
 
-// Fence stores a new epoch record, which stops any earlier writer.
+// Fence stores a new epoch record, which stops any earlier writer. It returns ErrConflict if anything
+// has been written since Open, and the log may then be opened again.
 func (l *Log) Fence() error {
 	previous := l.last
 	epochRecord := part{header: previous}
