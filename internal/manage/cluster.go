@@ -16,8 +16,9 @@ const (
 	// StateLeaving is a node that is handing its members over, and StateSilent one whose renewals are overdue.
 	StateLeaving = "leaving"
 	StateSilent  = "silent"
-	// StateDown is a member that does not answer.
-	StateDown = "down"
+	// StateDown is a member that does not answer, and StateWaiting one that does but admits no clients.
+	StateDown    = "down"
+	StateWaiting = "waiting"
 )
 
 // Node is a gateway process.
@@ -37,6 +38,6 @@ type MemberState struct {
 	Node     string `json:"node"`
 	Instance string `json:"instance"`
 	State    string `json:"state"`
-	// Error says why it is down.
+	// Error says why it is not up.
 	Error string `json:"error,omitempty"`
 }

@@ -51,7 +51,8 @@ func (s *Survey) Clients(page manage.Page) (list manage.List[manage.Client], err
 // clients gives each connection its id in the cluster. The engine cannot search those, as it does not know them.
 func (m Member) clients(q request) (reply, error) {
 	search := q.Page.Search
-	if q.Members > 1 && strings.Trim(search, connectionPrefix+"0123456789") == "" {
+	isInNoID := func(c rune) bool { return (c < '0' || c > '9') && !strings.ContainsRune(connectionPrefix, c) }
+	if q.Members > 1 && !strings.ContainsFunc(search, isInNoID) {
 		q.Page.Search = ""
 	}
 	found, err := m.Engine.Clients(q.Page)
@@ -86,10 +87,12 @@ func (s *Survey) Disconnect(ctx context.Context, id string, endSession bool) (in
 		}
 	}
 	// Its home ends what it has on other members, which must not be counted.
-	home := s.ask(ctx, places.OfClient(id, ""), q)
-	if home.err == nil || !label.Session.Is(id) {
-		return home.Count, home.err
+	home := places.OfClient(id, "")
+	if !label.Session.Is(id) {
+		o := s.ask(ctx, home, q)
+		return o.Count, o.err
 	}
 	// The id of an absent session does not tell its home.
-	return total(whereFound(s.askAll(ctx, s.everyone(), q)))
+	outcomes := s.askAll(ctx, s.everyone(), q)
+	return outcomes[home].Count, changeError(whereFound(outcomes))
 }

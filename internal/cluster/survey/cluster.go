@@ -32,6 +32,8 @@ func (s *Survey) Cluster(ctx context.Context) (manage.Cluster, error) {
 		member := manage.MemberState{ID: o.member, Node: holder.Name, Instance: holder.Instance, State: manage.StateUp}
 		if o.err != nil {
 			member.State, member.Error = manage.StateDown, o.err.Error()
+		} else if o.NotServing != "" {
+			member.State, member.Error = manage.StateWaiting, o.NotServing
 		}
 		cluster.Members, cluster.Outboxes = append(cluster.Members, member), append(cluster.Outboxes, o.Outboxes...)
 	}

@@ -11,6 +11,9 @@ import (
 
 // Every member has all retained values and all pauses.
 
+// maxRetainedTries bounds the members that are asked for retained values, since each that is down takes time.
+const maxRetainedTries = 3
+
 // Retained implements manage.Engine. Any member will do, and its cursor is good on any other.
 func (s *Survey) Retained(ctx context.Context, filter string, page manage.Page) (manage.List[manage.Held], error) {
 	s.flushFirst(ctx, page)
@@ -18,13 +21,18 @@ func (s *Survey) Retained(ctx context.Context, filter string, page manage.Page) 
 	distance := func(member int) int {
 		if _, isLocal := s.options.Local(member); isLocal {
 			return 0
-		} else if holder, isHeld := view.Holder(member); isHeld && !holder.Silent {
+		} else if holder, isHeld := view.Holder(member); isHeld && !holder.Silent && !holder.Self {
 			return 1
 		}
 		return 2
 	}
-	nearest := slices.MinFunc(members, func(a, b int) int { return cmp.Compare(distance(a), distance(b)) })
-	o := s.ask(ctx, nearest, request{Op: opRetained, Name: filter, Page: page})
+	slices.SortStableFunc(members, func(a, b int) int { return cmp.Compare(distance(a), distance(b)) })
+	var o outcome
+	for _, member := range members[:min(len(members), maxRetainedTries)] {
+		if o = s.ask(ctx, member, request{Op: opRetained, Name: filter, Page: page}); o.err == nil || isCallers(o.err) {
+			break
+		}
+	}
 	return o.messages()
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"pontoon/internal/entry"
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
 	"pontoon/internal/policy"
@@ -29,49 +28,65 @@ func (s *Survey) Explain(m *message.Message, sender *policy.Client) (manage.Expl
 	if err != nil {
 		return x, err
 	}
-	x.Subscriptions = nil
 	isPartitioned := places.Config().AttributesFor(places.Config().Resolve(m.Topic)).Forwarding == "partitioned"
+	x.Subscriptions = home.ownFates()
+	var remark string
 	for _, o := range outcomes {
-		outbox := slices.IndexFunc(home.Explanation.Subscriptions, func(f manage.Fate) bool { return isOutboxTo(&f, o.member) })
-		if o.member != home.member && outbox < 0 && isPartitioned {
-			continue // It has picked itself, where the home has picked another.
+		outbox, crosses := home.outboxTo(o.member)
+		if o.member == home.member || isPartitioned && !crosses {
+			continue
 		}
-		for _, fate := range o.Explanation.Subscriptions {
-			if fate.Kind == kindOutbox {
-				continue
-			} else if o.member != home.member {
-				overrule(&fate, x.Outcome)
-			}
-			fate.Member = new(o.member)
-			x.Subscriptions = append(x.Subscriptions, fate)
+		fates := o.ownFates()
+		isBlamed := slices.ContainsFunc(fates, func(f manage.Fate) bool { return f.Fate == "refuses" })
+		for i := range fates {
+			overrule(&fates[i], x.Outcome, &outbox)
 		}
-		if outbox >= 0 && x.Reason == "" && o.Explanation.Outcome == x.Outcome && len(o.Explanation.Subscriptions) == 0 && !isAnyTaken(outcomes) {
-			x.Reason = o.Explanation.Reason
+		// An outbox shows only where nothing else tells what happens. A member that takes turns, or picks at
+		// random, may have left its own subscriptions out.
+		if outbox.Fate == "refuses" && !isBlamed || crosses && isPartitioned && len(fates) == 0 && !m.Retain {
+			fates = append(fates, outbox)
 		}
+		x.Subscriptions = append(x.Subscriptions, fates...)
+		if crosses && o.Explanation.Outcome == x.Outcome {
+			remark = cmp.Or(remark, o.Explanation.Reason)
+		}
+	}
+	if len(x.Subscriptions) == 0 {
+		x.Reason = cmp.Or(x.Reason, remark)
 	}
 	slices.SortStableFunc(x.Subscriptions, func(a, b manage.Fate) int { return cmp.Compare(a.ID, b.ID) })
 	return x, nil
 }
 
-func isOutboxTo(f *manage.Fate, member int) bool {
-	return f.Kind == kindOutbox && f.ClientID == entry.OutboxClientPrefix+strconv.Itoa(member)
+func (o *outcome) ownFates() (fates []manage.Fate) {
+	for _, f := range o.Explanation.Subscriptions {
+		if f.Member = new(o.member); f.Kind != kindOutbox {
+			fates = append(fates, f)
+		}
+	}
+	return fates
 }
 
-// isAnyTaken reports whether any member has a subscription that matches.
-func isAnyTaken(outcomes []outcome) bool {
-	return slices.ContainsFunc(outcomes, func(o outcome) bool {
-		return slices.ContainsFunc(o.Explanation.Subscriptions, func(f manage.Fate) bool { return f.Kind != kindOutbox })
-	})
+func (o *outcome) outboxTo(member int) (manage.Fate, bool) {
+	for _, f := range o.Explanation.Subscriptions {
+		if f.Kind == kindOutbox && f.ID == kindOutbox+"."+strconv.Itoa(member) {
+			f.Member, f.ClientID = new(o.member), ""
+			return f, true
+		}
+	}
+	return manage.Fate{}, false
 }
 
 // overrule mends the fate that a member has given as if the message were published there.
-func overrule(f *manage.Fate, outcome string) {
+func overrule(f *manage.Fate, outcome string, outbox *manage.Fate) {
 	switch {
 	case f.Fate == "not_selected":
 	case outcome == "refused":
 		if f.Fate != "refuses" {
 			f.Fate = "withheld"
 		}
+	case outbox.Fate == "missed":
+		f.Fate, f.Reason = outbox.Fate, outbox.Reason
 	case f.Fate == "refuses":
 		f.Fate, f.Reason = "buffered", "it passes its limit, since the sender's member does not know that it has no room: "+f.Reason
 	case f.Fate == "withheld":

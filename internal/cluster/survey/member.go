@@ -21,6 +21,9 @@ func (m Member) answer(ctx context.Context, q request) (r reply, err error) {
 	case opOutboxes:
 		if isPart {
 			r.Outboxes, err = part.Outboxes()
+			if why := part.Serves(); why != nil {
+				r.NotServing = why.Error()
+			}
 		}
 	case opLinks:
 		r.Links, err = m.links()

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -166,16 +168,16 @@ func firstError(outcomes []outcome) (err error) {
 // changeError is firstError for a change, which the members that are up have made all the same.
 func changeError(outcomes []outcome) error {
 	err := firstError(outcomes)
-	var failed []int
+	var failed []string
 	for _, o := range outcomes {
 		if o.err != nil && !errors.Is(o.err, manage.ErrNotFound) {
-			failed = append(failed, o.member)
+			failed = append(failed, strconv.Itoa(o.member))
 		}
 	}
 	if len(failed) == 0 || len(failed) == len(outcomes) {
 		return err
 	}
-	return fmt.Errorf("%w. The request was carried out on the other members, so repeat it for members %v", err, failed)
+	return fmt.Errorf("%w. The request was carried out on the other members, so repeat it for member %s", err, strings.Join(failed, " and "))
 }
 
 // flush lets an operator see what has just been acknowledged. If a member is slow or down, the request goes on without.

@@ -85,6 +85,8 @@ type reply struct {
 	Attributes []byte
 	Links      []manage.Link
 	Outboxes   []manage.Outbox
+	// NotServing comes with Outboxes, and says why the member admits no clients.
+	NotServing string
 }
 
 // held is a manage.Held with its message in the stored form.
