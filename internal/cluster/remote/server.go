@@ -101,7 +101,7 @@ func (s *Server) logEnd(err error, attachments int) {
 // Shutdown refuses new attachments, and closes the conn when the last event of each that it has is written. It is for
 // the engine to end them. If ctx ends first it closes the conn at once, and returns the context's error.
 func (s *Server) Shutdown(ctx context.Context) error {
-	defer s.conn.Close()
+	defer func() { _ = s.conn.Close() }() // Serve closes it too
 	s.mu.Lock()
 	if !s.isShuttingDown {
 		s.isShuttingDown, s.emptied = true, make(chan struct{})
