@@ -4,8 +4,9 @@ FUZZTIME ?= 30s
 DOCKER ?= docker
 COMPARE ?=
 RUN ?= .
+ROUNDS ?= 10
 
-.PHONY: build test test-cluster lint fuzz bench compare image
+.PHONY: build test test-cluster cluster-faults lint fuzz bench compare image
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/pontoon
@@ -16,6 +17,10 @@ test:
 # The end-to-end tests, with three gateways on three NATS servers in place of each lone gateway. RUN picks some.
 test-cluster:
 	go test -count=1 -timeout 60m $(RACE) ./e2e -run '$(RUN)' -cluster
+
+# Every fault of a cluster, ROUNDS times, under load and with the default lease. The partitions need root and nftables.
+cluster-faults:
+	go test -count=1 -timeout 0 -parallel 1 -v ./e2e -run '^TestClusterFaults' -faults.rounds $(ROUNDS) -cluster.lease 5s
 
 # The Node client of the tests is checked once `npm ci` has been run in e2e/js, and always in CI.
 lint:
