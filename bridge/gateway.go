@@ -15,7 +15,8 @@ import (
 
 	"pontoon/configs"
 	"pontoon/internal/admin"
-	"pontoon/internal/link"
+	"pontoon/internal/cluster"
+	"pontoon/internal/door"
 	"pontoon/internal/mqtt"
 	"pontoon/internal/socket"
 	"pontoon/internal/stomp"
@@ -30,9 +31,8 @@ type Gateway struct {
 	log       zerolog.Logger
 	addresses map[string]net.Addr
 	admin     *admin.Server
-	member    *member
+	core      core
 	servers   []*socket.Server
-	links     *link.Set
 	close     func() error
 
 	adminAddress net.Addr
@@ -67,8 +67,11 @@ func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, 
 	g.close = sync.OnceValue(g.stop)
 	config = fitted(config, g.availableBytes)
 	budget := newBudget(config)
-	g.member, g.messageBytes = newMember(config, budget, log), messageRoom(config)
-	g.links = link.NewSet(g.member, log)
+	if g.messageBytes = messageRoom(config); config.UsesNATS() {
+		g.core = node{cluster.New(config, first.links, budget, log)}
+	} else {
+		g.core = newMember(config, first.links, budget, log)
+	}
 	adminListener, listeners, err := bind(config)
 	if err != nil {
 		first.close()
@@ -77,7 +80,7 @@ func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, 
 	// Health passes during recovery. Clients that come meanwhile wait in the accept queue.
 	g.serveAdmin(adminListener)
 	first.warnOfAdminFiles(log)
-	if err := g.member.start(); err != nil {
+	if err := g.core.start(); err != nil {
 		closeAll(listeners)
 		_ = g.admin.Close() // the first error is the one to act on
 		first.close()
@@ -96,11 +99,10 @@ func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, 
 		settings := &config.Listeners[i]
 		g.addresses[settings.Name] = listener.Addr()
 		g.servers = append(g.servers, socket.Serve(listener, socket.Options{
-			Settings: first.settings(i), Engine: g.member, Budget: budget, Log: log, NewProtocol: protocols[settings.Protocol],
+			Settings: first.settings(i), Engine: g.core, Budget: budget, Log: log, NewProtocol: protocols[settings.Protocol],
 		}))
 		log.Info().Str("listener", settings.Name).Str("protocol", settings.Protocol).Stringer("address", listener.Addr()).Msg("listening")
 	}
-	g.links.Apply(first.links, func() {})
 	if g.running = true; files != nil {
 		noted := files.tried
 		g.background.Go(func() { g.watch(ctx, noted) })
@@ -113,9 +115,10 @@ func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, 
 func (g *Gateway) serveAdmin(listener net.Listener) {
 	g.adminAddress = listener.Addr()
 	options := admin.Options{
-		NotReady: g.member.notReady, Engine: g.member.manager, Access: adminAccess(g.current.Load(), g.adminAddress), Log: g.log,
-		Listeners: func() []configs.Listener { return g.current.Load().config.Listeners }, Links: g.links.List,
+		Access: adminAccess(g.current.Load(), g.adminAddress), Log: g.log,
+		Listeners: func() []configs.Listener { return g.current.Load().config.Listeners },
 	}
+	g.core.describe(&options)
 	if g.files != nil {
 		options.Reload = g.reloadForOperator
 	}
@@ -176,7 +179,7 @@ func closeAll(listeners []net.Listener) {
 func (g *Gateway) Address(listener string) net.Addr { return g.addresses[listener] }
 
 // Failed is closed if the store fails in a way that waiting cannot cure. Close then returns why.
-func (g *Gateway) Failed() <-chan struct{} { return g.member.failed }
+func (g *Gateway) Failed() <-chan struct{} { return g.core.failure() }
 
 // Close stops accepting, drains the connections for up to limits.drain_timeout, commits what is
 // left and releases the store.
@@ -194,19 +197,20 @@ func (g *Gateway) stop() error {
 	}
 	draining, cancelDraining := context.WithTimeout(context.Background(), last.config.Limits.DrainTimeout)
 	defer cancelDraining()
-	g.member.drain(draining)
+	g.core.drain(draining)
 
 	parting, cancelParting := context.WithTimeout(context.Background(), farewellTime)
 	defer cancelParting()
 	var closing sync.WaitGroup
 	for _, server := range g.servers {
+		server.EndAll(door.Refuse(door.ShuttingDown, "%v", errStopping)) // those whose members are on other nodes are left
 		closing.Go(func() { server.Close(parting) })
 	}
-	closing.Go(g.links.Close)
+	closing.Go(g.core.closeLinks)
 	closing.Wait()
 	g.stopBackground()
 	g.background.Wait()
-	err := errors.Join(g.member.stop(), g.admin.Close())
+	err := errors.Join(g.core.stop(), g.admin.Close())
 	g.log.Info().Msg("stopped")
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"pontoon/configs"
 	"pontoon/internal/auth"
+	"pontoon/internal/journal/external"
 	"pontoon/internal/link"
 	"pontoon/internal/socket"
 	"pontoon/internal/transport"
@@ -45,7 +46,7 @@ func open(config *configs.Config, previous *auth.Logins, log zerolog.Logger) (*g
 	n.adminTLS, adminErr = transport.LoadTLS(config, "admin.tls", config.Admin.TLS)
 	n.logins, loginsErr = auth.Open(config, previous, log)
 	n.links, linksErr = link.Prepare(config)
-	if err := errors.Join(append(problems, adminErr, loginsErr, linksErr)...); err != nil {
+	if err := errors.Join(append(problems, adminErr, loginsErr, linksErr, external.Check(config))...); err != nil {
 		n.close()
 		return nil, err
 	}

@@ -12,10 +12,12 @@ import (
 	"github.com/rs/zerolog"
 
 	"pontoon/configs"
+	"pontoon/internal/admin"
 	"pontoon/internal/budget"
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/journal/embedded"
+	"pontoon/internal/link"
 	"pontoon/internal/manage"
 	"pontoon/routing"
 )
@@ -32,12 +34,14 @@ var (
 )
 
 // member keeps an engine running on its journal. When the journal fails it opens both again, which
-// replays what was committed. It is the door.Engine of the listeners.
+// replays what was committed. It is the core of a lone gateway.
 type member struct {
 	// settings are those of the store, which a reload leaves as they are.
-	settings configs.Store
-	budget   *budget.Budget
-	log      zerolog.Logger
+	settings   configs.Store
+	budget     *budget.Budget
+	log        zerolog.Logger
+	links      *link.Set
+	firstLinks *link.Plan
 
 	// changing is held to change config or to install an engine, and read-held to attach a client.
 	changing sync.RWMutex
@@ -55,11 +59,24 @@ type member struct {
 	done, failed chan struct{}
 }
 
-func newMember(config *configs.Config, budget *budget.Budget, log zerolog.Logger) *member {
+func newMember(config *configs.Config, links *link.Plan, budget *budget.Budget, log zerolog.Logger) *member {
 	m := &member{settings: config.Store, budget: budget, log: log, done: make(chan struct{}), failed: make(chan struct{})}
 	m.config.Store(config)
+	m.links, m.firstLinks = link.NewSet(m, log), links
 	return m
 }
+
+func (m *member) describe(options *admin.Options) {
+	options.NotReady, options.Engine, options.Links = m.notReady, m.manager, m.links.List
+}
+
+func (m *member) apply(config *configs.Config, links *link.Plan, first func()) {
+	m.links.Apply(links, func() { m.reconfigure(config, first) })
+}
+
+func (m *member) closeLinks() { m.links.Close() }
+
+func (m *member) failure() <-chan struct{} { return m.failed }
 
 // reconfigure calls first and then changes the engine's configuration. No client attaches in between,
 // where it could have a login of the one configuration and the policies of the other.
@@ -126,6 +143,7 @@ func (m *member) start() (err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	m.cancel = cancel
 	go m.run(ctx)
+	m.links.Apply(m.firstLinks, func() {})
 	return nil
 }
 

@@ -44,12 +44,10 @@ func (g *Gateway) prepare(config *configs.Config) (*generation, error) {
 func (g *Gateway) commit(next *generation) Reloaded {
 	result := Reloaded{RestartRequired: next.restart}
 	// Logins come first: one that has been withdrawn must not gain from a wider policy.
-	g.links.Apply(next.links, func() {
-		g.member.reconfigure(fitted(next.config, g.availableBytes), func() {
-			for i, server := range g.servers {
-				result.loginsEnded += server.Reload(next.settings(i))
-			}
-		})
+	g.core.apply(fitted(next.config, g.availableBytes), next.links, func() {
+		for i, server := range g.servers {
+			result.loginsEnded += server.Reload(next.settings(i))
+		}
 	})
 	g.admin.SetAccess(adminAccess(next, g.adminAddress))
 	next.warnOfAdminFiles(g.log)

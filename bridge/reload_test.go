@@ -142,11 +142,12 @@ func TestReloadsAreSafeAgainstEachOtherAndClose(t *testing.T) {
 
 func TestAnEngineThatWasOpeningGetsTheLatestConfiguration(t *testing.T) {
 	r := newRig(t, "", zerolog.Nop(), func(*rig) {}).stepped()
-	opened, engine := r.member.config.Load(), r.member.engine.Swap(nil)
+	m := r.core.(*member)
+	opened, engine := m.config.Load(), m.engine.Swap(nil)
 	r.write("queues: [{name: q}]")
 	_, err := r.ReloadFiles("test")
-	r.member.install(engine, opened)
+	m.install(engine, opened)
 	r.must(err)
-	_, err = r.member.manager().Subscription(manage.Ref{Queue: true, ID: "q"})
+	_, err = m.manager().Subscription(manage.Ref{Queue: true, ID: "q"})
 	r.must(err)
 }

@@ -43,6 +43,8 @@ func (c *connection) checkTerms(wanted door.Subscription, use policy.Use) error 
 		return wanted.Refusal
 	case topic.IsTemporary(wanted.Filter) && !c.ownsTemporary(wanted.Filter):
 		return door.Refuse(door.BadTopic, "only the connection that named a temporary destination can subscribe to it")
+	case isSharedName(wanted.Filter) && !c.engine.holds(wanted.Filter):
+		return door.Refuse(door.Unavailable, "the nodes of the cluster differ on where %.200q is, as during a reload; try again shortly", wanted.Filter)
 	}
 	err := cmp.Or(c.authorizeSubscribe(wanted.Filter, use), c.engine.checkQueueStore(wanted.Filter))
 	if err == nil && wanted.NoLocal && isSharedName(wanted.Filter) {

@@ -30,10 +30,16 @@ func (e *Engine) ownerOfTemporary(name string) *connection {
 // noteRequest lets a connection that is being given a message answer on the temporary destination
 // that it names, whatever the policies say.
 func (c *connection) noteRequest(m *message.Message) {
-	if m == nil || m.Properties == nil || !topic.IsTemporary(m.Properties.ReplyTo) {
-		return
+	if m != nil && m.Properties != nil && m.Properties.ReplyTo != "" && c.peer == nil {
+		c.expectAnswer(m.Properties.ReplyTo)
 	}
-	owner, who := c.engine.ownerOfTemporary(m.Properties.ReplyTo), answererOf(c.client)
+}
+
+func (c *connection) expectAnswer(name string) {
+	owner, who := c.engine.ownerOfTemporary(name), answererOf(c.client)
+	if key, isAbroad := c.engine.keyAbroad(who, name); isAbroad && c.rights != nil {
+		c.engine.cluster.asked.add(key)
+	}
 	if owner == nil || owner.answerers[who] {
 		return
 	} else if owner.answerers == nil || len(owner.answerers) >= c.engine.options.Config.Limits.MaxSessions {
@@ -60,6 +66,8 @@ func (c *connection) forgetAnswerers() {
 func (e *Engine) mayAnswer(from *origin, name string) bool {
 	if e.isLinkReply(name) {
 		return true
+	} else if key, isAbroad := e.keyAbroad(answererOf(from.client), name); isAbroad {
+		return e.cluster.asked.has(key) || from.conn != nil && from.conn.ownsTemporary(name)
 	}
 	owner := e.ownerOfTemporary(name)
 	return owner != nil && (owner == from.conn || owner.answerers[answererOf(from.client)])
@@ -68,13 +76,13 @@ func (e *Engine) mayAnswer(from *origin, name string) bool {
 // isLateAnswer reports whether a name is a temporary destination whose owner has gone, and with it
 // the record of who may answer.
 func (e *Engine) isLateAnswer(name string) bool {
-	return topic.IsTemporary(name) && e.ownerOfTemporary(name) == nil
+	return topic.IsTemporary(name) && e.ownerOfTemporary(name) == nil && e.holds(name)
 }
 
 // planLateAnswer is for one that no policy allows. That must not end its sender's connection, but
 // anyone can make such a name up, so it leaves nothing behind: no dead letter and no dedup-id.
 func (p *sendPlan) planLateAnswer() error {
-	if p.route.settings.NoSubscribers != "accept" {
+	if p.message.Retain = false; p.route.settings.NoSubscribers != "accept" {
 		return errNoSubscribers
 	}
 	return nil

@@ -99,7 +99,7 @@ func (e *Engine) decideSend(from *origin, name string) (*policy.Entry, error) {
 
 // checkReplyTo keeps a client from granting, to itself or another, a right to answer that it lacks.
 func (e *Engine) checkReplyTo(from *origin, m *message.Message) error {
-	if p := m.Properties; e.ownerOfTemporary(p.ReplyTo) != nil && !e.mayAnswer(from, p.ReplyTo) {
+	if p := m.Properties; topic.IsTemporary(p.ReplyTo) && !e.isLateAnswer(p.ReplyTo) && !e.mayAnswer(from, p.ReplyTo) {
 		if _, err := from.rights.Send(p.ReplyTo); err != nil {
 			return errors.New("the message asks for replies on a temporary destination of another client, which has sent this one no request")
 		}

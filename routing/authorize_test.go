@@ -26,7 +26,7 @@ func as(user string, hello door.Hello) door.Hello {
 }
 
 // try returns the refusal of one request.
-func (p *peer) try(request door.Request) error {
+func (p *actor) try(request door.Request) error {
 	p.rig.Helper()
 	request.Reply = true
 	p.do(request)
@@ -160,14 +160,14 @@ func TestDurableStateIsItsMakersAloneAndUnownedStateTheFirstUsers(t *testing.T) 
 }
 
 func TestAWillIsJudgedAgainWhenItIsPublished(t *testing.T) {
-	for name, lose := range map[string]func(*rig, *peer){
-		"a lost connection": func(_ *rig, p *peer) { p.do(leaving) },
-		"a crash":           func(r *rig, _ *peer) { r.restart() },
+	for name, lose := range map[string]func(*rig, *actor){
+		"a lost connection": func(_ *rig, p *actor) { p.do(leaving) },
+		"a crash":           func(r *rig, _ *actor) { r.restart() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, policies(`{match: {user: "*"}, topic: wills, allow: [publish]}`))
 			r.subscriber(lasting("watcher"), "wills", 1).do(leaving)
-			var peers []*peer
+			var peers []*actor
 			for _, user := range []string{"ann", "bob"} {
 				hello := passing(user)
 				hello.Session.Will = &door.Will{Message: publishing("wills", user, qos.ExactlyOnce).Message}

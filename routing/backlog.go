@@ -27,8 +27,10 @@ type backlog struct {
 	// former has the filters that a session has given up, for as long as it holds what they brought.
 	former    map[string]*subscription
 	lastSlot  entry.Slot
-	sharing   *sharing // nil unless it is shared
-	link      *linking // nil unless it is a link's
+	sharing   *sharing      // nil unless it is shared
+	link      *linking      // nil unless it is a link's
+	peer      *peer         // nil unless it is the outbox for another member
+	visits    *entry.Visits // nil unless it is a session with parts on several members
 	consumers []*consumer
 	ready     ring
 
@@ -95,6 +97,8 @@ func (b *backlog) owner() *consumer {
 // String names the backlog in logs and refusals.
 func (b *backlog) String() string {
 	switch {
+	case b.peer != nil:
+		return fmt.Sprintf("outbox for member %d", b.peer.member)
 	case b.work != nil:
 		return fmt.Sprintf("unit of work %.200q for %.200q", b.Name.Name, b.Name.Filter)
 	case b.link != nil:

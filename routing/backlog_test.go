@@ -11,7 +11,7 @@ import (
 )
 
 // refusal publishes, and returns the refusal if there is one.
-func (p *peer) refusal(request door.Request) error {
+func (p *actor) refusal(request door.Request) error {
 	p.do(request)
 	return p.committed()[0].Outcome.Err
 }

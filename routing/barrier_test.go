@@ -18,7 +18,7 @@ func wantBodies(t *testing.T, events []door.Event, want ...string) {
 	}
 }
 
-func wantNothing(t *testing.T, peers ...*peer) {
+func wantNothing(t *testing.T, peers ...*actor) {
 	t.Helper()
 	for i, p := range peers {
 		if events := p.ready(); len(events) > 0 {
@@ -103,7 +103,7 @@ func TestAFailedCommitEndsEveryConnectionUnanswered(t *testing.T) {
 	if err := r.step(); !errors.Is(err, journaltest.ErrCrashed) {
 		t.Fatalf("the commit gave %v", err)
 	}
-	for _, p := range []*peer{subscriber, publisher, leaver} {
+	for _, p := range []*actor{subscriber, publisher, leaver} {
 		if events := p.ready(); len(events) != 1 || events[0].Receipt != "" || door.CauseOf(events[0].Outcome.Err) != door.Unavailable {
 			t.Errorf("a connection got %+v", events)
 		}

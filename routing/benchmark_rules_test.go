@@ -44,7 +44,7 @@ func (r *rig) send(messages int, request func(n int) door.Request) {
 
 func toQueue(int) door.Request { return publishing("$queue/q", "x", qos.AtLeastOnce) }
 
-func (r *rig) wantWork(w *peer, messages int) {
+func (r *rig) wantWork(w *actor, messages int) {
 	if got := len(w.work()); got != messages {
 		r.Fatalf("%d deliveries, want %d", got, messages)
 	}

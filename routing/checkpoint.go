@@ -25,12 +25,18 @@ type checkpoint struct {
 
 	dedup, lastDedup entry.Dedup // the next to state, and where to stop
 	dedupDone        bool
+
+	interest      string // the next to state
+	interestsDone bool
 }
 
 func (e *Engine) beginCheckpoint() checkpoint {
 	e.write().Counters(e.counters)
 	for _, o := range e.pauses.orders {
 		e.write().Pause(e.pauseEntry(o.destination))
+	}
+	if e.cluster != nil {
+		e.stateCluster()
 	}
 	lastDedup, _ := e.dedup.byTime.Max()
 	return checkpoint{from: e.write().At, lastBacklog: e.counters.LastBacklog, lastDedup: lastDedup}
@@ -46,7 +52,7 @@ func (e *Engine) stateSome() {
 		budget--
 		return budget >= 0 && len(e.write().Data) < limit
 	}
-	if e.stateBacklogs(c, room) && e.stateWills(c, room) && e.stateDedup(c, room) && e.stateRetained(c, room) {
+	if e.stateBacklogs(c, room) && e.stateWills(c, room) && e.stateDedup(c, room) && e.stateInterests(c, room) && e.stateRetained(c, room) {
 		e.compaction.phase = phaseMoving
 	}
 }
@@ -73,7 +79,9 @@ func (e *Engine) stateBacklogs(c *checkpoint, room func() bool) bool {
 }
 
 func (e *Engine) stateBacklog(b *backlog) {
-	e.write().Backlog(b.Backlog)
+	if e.write().Backlog(b.Backlog); b.visits != nil {
+		e.write().Visits(*b.visits)
+	}
 	for _, s := range sortedValues(b.subscriptions) {
 		e.write().Subscribe(s.entry())
 	}

@@ -139,18 +139,26 @@ func (e *Engine) finishCommit(data []byte) {
 	e.records.Evict(int64(e.options.Config.Store.Cache), c.committed)
 }
 
-var errJournalFailed = door.Refuse(door.Unavailable, "the gateway's store has failed; try again shortly")
+var (
+	errJournalFailed = door.Refuse(door.Unavailable, "the gateway's store has failed; try again shortly")
+	errLeaseLost     = door.Refuse(door.Unavailable, "the gateway has lost its lease on a member of the cluster; try again shortly")
+)
 
 // fail stops the engine for good. What was waiting for a commit is never answered.
 func (e *Engine) fail(cause error) error {
 	e.lock()
 	defer e.unlock()
-	if e.failure != nil {
-		return e.failure
+	if e.failure == nil {
+		e.stop(fmt.Errorf("journal: %w", cause), errJournalFailed)
 	}
-	e.failure = fmt.Errorf("journal: %w", cause)
+	return e.failure
+}
+
+// stop is fail under the lock, with what clients are told.
+func (e *Engine) stop(cause, told error) {
+	e.failure = cause
 	c := &e.commits
-	end := &output{Event: door.Event{Kind: door.KindEnd, Outcome: &door.Outcome{Err: errJournalFailed}}}
+	end := &output{Event: door.Event{Kind: door.KindEnd, Outcome: &door.Outcome{Err: told}}}
 	for _, held := range append(c.heldInFlight, c.heldGathering...) {
 		if held.Kind == door.KindEnd {
 			held.to.push(end)
@@ -158,10 +166,9 @@ func (e *Engine) fail(cause error) error {
 	}
 	c.heldInFlight, c.heldGathering = nil, nil
 	for _, conn := range e.connections.Values() {
-		e.cutOff(conn, errJournalFailed)
+		e.cutOff(conn, told)
 		conn.push(end)
 	}
 	c.announceDone()
 	e.signal()
-	return e.failure
 }

@@ -39,7 +39,7 @@ func TestOneOldMessageDoesNotPinTheJournal(t *testing.T) {
 }
 
 // fill publishes numbered messages until the store refuses, and returns them.
-func fill(t *testing.T, publisher *peer, topic string, size, most int) (accepted []string) {
+func fill(t *testing.T, publisher *actor, topic string, size, most int) (accepted []string) {
 	t.Helper()
 	for len(accepted) < most {
 		body := fmt.Sprint(len(accepted), strings.Repeat("x", size))
@@ -70,7 +70,7 @@ func TestAFullStoreRefusesCanBeDrainedAndAcceptsAgain(t *testing.T) {
 }
 
 // pour publishes in batches, each with its own commit.
-func (p *peer) pour(count int, request func(i int) door.Request) {
+func (p *actor) pour(count int, request func(i int) door.Request) {
 	for i := range count {
 		if p.do(request(i)); i%50 == 0 || i == count-1 {
 			p.committed()

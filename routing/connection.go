@@ -46,6 +46,12 @@ type connection struct {
 	needsStore     bool // it wants a lasting session from a gateway that has no store
 	maxDirectBytes int64
 
+	// In a cluster, generation tells it from its client's other connections, on every member alike.
+	generation uint64
+	guest      *door.Guest // nil at home
+	visits     bool        // it is at home, and a guest elsewhere
+	peer       *peer       // nil unless it carries messages to or from that member
+
 	session *backlog
 	link    *backlog // that it works for
 	// heldTopics are those for which a link holds a refused publish.
@@ -96,7 +102,12 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 	if c.client = hello.Client; c.client == nil {
 		c.client = &policy.Client{ClientID: c.clientID}
 	}
-	if hello.Link == "" {
+	if c.guest = hello.Guest; c.guest != nil {
+		c.generation = c.guest.Generation
+	} else {
+		c.token = e.places.Token(c.token, e.options.Member)
+	}
+	if hello.Link == "" && hello.Peer == nil {
 		c.rights = e.policies.For(c.client)
 	}
 	if err := denied(c.rights.Connect(hello.Session != nil && hello.Session.ExpirySeconds > 0)); err != nil {
@@ -105,7 +116,9 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 	var welcome door.Welcome
 	before := e.written()
 	var err error
-	if hello.Link != "" {
+	if hello.Peer != nil {
+		err = e.openPeer(c, hello.Peer)
+	} else if hello.Link != "" {
 		welcome, err = e.openLink(c, &hello)
 	} else if hello.Session != nil {
 		welcome, err = e.openSession(c, hello.Session)
@@ -116,14 +129,18 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 	c.account.Admit()
 	c.takePace()
 	c.lane = e.commits.forgetting // it may publish before it has its welcome
-	welcome.Incarnation = e.incarnation
-	if e.connections.Set(c.number, c); c.token != "" {
+	if welcome.Incarnation = e.incarnation; e.cluster != nil && c.guest == nil {
+		c.welcomeToCluster(&welcome)
+	}
+	if e.connections.Set(c.number, c); c.token != "" && c.guest == nil {
 		e.tokens[c.token] = c
 	}
 	c.noteWrites(before)
 	c.replyFirst(&door.Request{Op: door.OpAttach, Reply: true}, outcomeDone)
 	if c.session != nil {
 		c.resumeSession()
+	} else if hello.Peer != nil && hello.Peer.Takes {
+		e.resume(c.peer.outbox.owner())
 	}
 	return c, welcome, nil
 }
@@ -160,7 +177,7 @@ func (e *Engine) end(c *connection, parting door.Parting, receipt string) {
 	parting = c.withLastWishes(parting)
 	e.cutOff(c, parting.Cause)
 	e.noteUndelivered(c, parting.Cause)
-	if c.session == nil && isLoss(parting.Cause) {
+	if c.session == nil && c.peer == nil && isLoss(parting.Cause) {
 		e.blameOldest(c)
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.transactions)) {

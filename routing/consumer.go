@@ -97,6 +97,8 @@ func (k *consumer) windowFor(level uint8) *window {
 func (k *consumer) tagFor(it *item) door.Tag {
 	if k.inSession() {
 		return door.Tag(it.packetID)
+	} else if k.backlog.peer != nil {
+		return door.Tag(it.place)
 	} else if tag := door.Tag(it.record.Serial); k.windows.byTag[tag] == nil {
 		return tag
 	}

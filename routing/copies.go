@@ -16,20 +16,26 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 	if p.record != nil {
 		p.record.Barrier = max(p.record.Barrier, from.lane)
 	}
-	if r := p.route; r != nil && r.settings.LogMessages && !p.repeat {
+	if r := p.route; r != nil && r.settings.LogMessages && !p.repeat && from.crossing == nil {
 		e.logAccepted(p.message, from, p.subscribers)
 	}
 	for i := range copies {
-		switch c := &copies[i]; c.fate {
-		case qos.Miss:
+		c := &copies[i]
+		switch {
+		case c.fate == qos.Miss:
 			e.miss(c)
-		case qos.DeadLetter:
+		case c.notes.via.backlog.peer != nil:
+			e.cross(from, p, c)
+		case c.fate == qos.DeadLetter:
 			c.notes.via.deadLettered++
 			source := *c.notes
-			source.Unit, source.Quota = unitOf(p.message, c.settings, source.via.backlog, from), c.settings.Quota
+			source.Unit, source.Quota = unitOf(p.message, c.settings, source.via.backlog.Shared, from), c.settings.Quota
 			e.fileSend(p, &source, deadletter.Letter{Reason: deadletter.Full}, c.qos, notBeforeMs)
 		default:
 			e.deliverCopy(from, p, c, notBeforeMs)
+		}
+		if c.forced {
+			e.noteTrouble(c.notes.via, c.quotaShort())
 		}
 	}
 	if p.slows && from.conn != nil {
@@ -94,7 +100,7 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 // mark gives a new item its unit, rank and quota.
 func (e *Engine) mark(it *item, m *message.Message, c *copyPlan, from *origin) {
 	s := it.notes.via
-	unit, rank, quota := unitOf(m, c.settings, s.backlog, from), "", ""
+	unit, rank, quota := unitOf(m, c.settings, s.backlog.Shared, from), "", ""
 	if s.settings.sorting != nil {
 		rank = s.settings.sorting.rank(e.view(it, m))
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pontoon/configs"
+	"pontoon/internal/cluster/placement"
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/selector"
@@ -18,11 +19,16 @@ var errRedeclared = door.Refuse(door.Removed, "the configuration now declares a 
 type declared struct {
 	// queues has the topics that each collects from.
 	queues map[string][]string
-	// errorQueues do not end when they are idle, so that a consumer always finds them.
-	errorQueues map[string]bool
 	// durables has a group under its filter alone, as a member that never connects.
 	durables map[door.DurableName]door.Subscription
 	sessions map[string][]door.Subscription
+
+	// Of those two a member has only its own share. elsewhere has, by client id, the members on which its
+	// sessions and links are guests from the start.
+	elsewhere  map[string][]int
+	linkQueues map[string]bool
+	// attachesSenders says that some queue wants the user of each message that it collects.
+	attachesSenders bool
 }
 
 func (e *Engine) deadLetterName() string {
@@ -35,53 +41,59 @@ func (e *Engine) deadLetterName() string {
 func (e *Engine) loadDeclarations() {
 	config := e.options.Config
 	d := &e.declared
-	*d = declared{map[string][]string{}, map[string]bool{}, map[door.DurableName]door.Subscription{}, map[string][]door.Subscription{}}
-	for _, q := range config.Queues {
-		if !q.IsPattern() {
-			d.queues[topic.QueuePrefix+q.Name] = q.Topics
-		}
+	e.places = placement.New(config)
+	*d = declared{
+		queues: map[string][]string{}, durables: map[door.DurableName]door.Subscription{}, sessions: map[string][]door.Subscription{},
+		elsewhere: map[string][]int{}, linkQueues: map[string]bool{},
 	}
-	for _, name := range append(errorDestinations(config), e.deadLetterName()) {
-		if !topic.IsQueue(name) {
-			continue
-		} else if _, listed := d.queues[name]; !listed {
-			d.queues[name] = nil
+	for name := range e.places.ErrorQueues() {
+		d.queues[name] = nil
+	}
+	for _, q := range config.Queues {
+		if name := topic.QueuePrefix + q.Name; !q.IsPattern() {
+			d.queues[name] = q.Topics
+			d.attachesSenders = d.attachesSenders || len(q.Topics) > 0 && config.AttributesFor(name).AttachSender == "always"
 		}
-		d.errorQueues[name] = true
 	}
 	for _, s := range config.Subscriptions {
-		parsed, _ := selector.Parse(s.Selector, selector.Limits{}) // configs.Load has checked it
-		wanted := door.Subscription{Filter: s.Topic, Selector: parsed, QoS: 1}
-		switch {
-		case s.Name != "":
-			d.durables[door.DurableName{ClientID: s.ClientID, Name: s.Name}] = wanted
-		case s.ClientID != "":
-			wanted.QoS = uint8(s.QoS)
-			d.sessions[s.ClientID] = append(d.sessions[s.ClientID], wanted)
-		default:
-			d.durables[door.DurableName{Filter: s.Topic}] = wanted
+		e.loadSubscription(s)
+	}
+	for i := range config.Links {
+		for _, name := range linkQueues(&config.Links[i]) {
+			if d.linkQueues[name] = true; e.isLinkHome(config.Links[i].Name) {
+				e.declareVisits(entry.LinkClientPrefix+config.Links[i].Name, name)
+			}
 		}
 	}
 }
 
-// errorDestinations returns where the configuration sends failed messages, with repeats.
-func errorDestinations(config *configs.Config) (names []string) {
-	for _, t := range config.Topics {
-		names = append(names, config.AttributesFor(t.Topic).ErrorDestination)
+func (e *Engine) loadSubscription(s configs.Subscription) {
+	parsed, _ := selector.Parse(s.Selector, selector.Limits{}) // configs.Load has checked it
+	wanted := door.Subscription{Filter: s.Topic, Selector: parsed, QoS: 1}
+	d, home := &e.declared, e.places.OfClient(s.ClientID, "")
+	isSession := s.Name == "" && s.ClientID != ""
+	if isSession && home == e.options.Member {
+		d.sessions[s.ClientID] = append([]door.Subscription{}, d.sessions[s.ClientID]...) // it exists even with no filter here
+		e.declareVisits(s.ClientID, s.Topic)
 	}
-	for _, q := range config.Queues {
-		names = append(names, config.AttributesFor(topic.QueuePrefix+q.Name).ErrorDestination)
+	switch {
+	case !e.places.HoldsFilter(e.options.Member, home, s.Topic):
+	case isSession:
+		wanted.QoS = uint8(s.QoS)
+		d.sessions[s.ClientID] = append(d.sessions[s.ClientID], wanted)
+	case s.Name != "":
+		d.durables[door.DurableName{ClientID: s.ClientID, Name: s.Name}] = wanted
+	default:
+		d.durables[door.DurableName{Filter: s.Topic}] = wanted
 	}
-	for _, rule := range config.DeadLetter.Rules {
-		names = append(names, rule.To)
+}
+
+func (e *Engine) declareVisits(clientID, filter string) {
+	for member := range e.places.Members() {
+		if own := e.options.Member; member != own && e.places.HoldsFilter(member, own, filter) {
+			e.declared.elsewhere[clientID] = append(e.declared.elsewhere[clientID], member)
+		}
 	}
-	for i := range config.Links {
-		names = append(names, config.Links[i].Apply(configs.Attributes{}).ErrorDestination)
-	}
-	for i := range config.Policies.Messaging {
-		names = append(names, config.Policies.Messaging[i].Apply(configs.Attributes{}).ErrorDestination)
-	}
-	return names
 }
 
 // declareAll creates what is declared and missing.
@@ -98,7 +110,7 @@ func (e *Engine) declareAll() {
 }
 
 func (e *Engine) declareQueue(name string) {
-	if _, declared := e.declared.queues[name]; declared && e.shared[name] == nil {
+	if _, declared := e.declared.queues[name]; declared && e.shared[name] == nil && e.holds(name) {
 		e.createShared(e.newShared(name))
 	}
 }
@@ -137,11 +149,13 @@ func (e *Engine) changeTerms(s *subscription, wanted door.Subscription) {
 func (e *Engine) declareSession(clientID string) {
 	filters := e.declared.sessions[clientID]
 	b, found := e.sessions.Get(clientID)
-	if len(filters) > 0 && !found {
+	if filters != nil && !found {
 		b = &backlog{Backlog: entry.Backlog{Session: true, Name: door.DurableName{ClientID: clientID}, ExpirySeconds: math.MaxUint32}}
 		e.makeDurable(b)
 		e.register(b)
-		e.startAbsence(b)
+		if e.startAbsence(b); e.places.OfClient(clientID, "") != e.options.Member {
+			e.setVisits(b, entry.Visits{Guest: true})
+		}
 	}
 	for _, wanted := range filters {
 		if b.subscriptions[wanted.Filter] == nil {

@@ -46,7 +46,7 @@ func (e *Engine) planDedup(d *draft, from *origin, p *sendPlan) error {
 		}
 		d.dedupKeys[key] = true
 	}
-	if from.will {
+	if from.will || from.crossing != nil {
 		return nil
 	}
 	return e.admitState(e.hasStore())

@@ -22,7 +22,7 @@ func (e *Engine) resume(k *consumer) {
 
 // dispatch gives a backlog's consumers, in turn, all that they have room for.
 func (e *Engine) dispatch(b *backlog) {
-	if b.halts > 0 || b.suspended || b.paused&configs.Consumption != 0 || e.draining && b.durable() {
+	if b.halts > 0 || b.suspended || b.paused&configs.Consumption != 0 || e.draining && b.durable() && b.peer == nil {
 		return
 	}
 	for idle := 0; (b.order == nil || b.settleOrder()) && idle < b.ready.count && b.waiting.Len() > 0; {
@@ -99,7 +99,7 @@ func (e *Engine) send(k *consumer, it item, level uint8) {
 	if it.attempts < math.MaxUint16 {
 		it.attempts++
 	}
-	if b.journals(&it) {
+	if b.journals(&it) && b.peer == nil {
 		e.write().Progress(b.progress(&it))
 		k.barrier = e.written()
 	}
@@ -129,16 +129,13 @@ func (e *Engine) emitFlight(f *flight) {
 // lacksPacketID reports whether a delivery would need a packet id while all are taken, which only
 // those of an earlier connection that wait to be sent again can bring about.
 func (k *consumer) lacksPacketID(it *item, level uint8) bool {
-	return level > 0 && it.packetID == 0 && k.inSession() && len(k.windows.byTag)+len(k.conn.session.resumable) >= math.MaxUint16
+	return level > 0 && it.packetID == 0 && k.inSession() && len(k.windows.byTag)+len(k.conn.session.resumable) >= k.conn.packetIDs().count()
 }
 
 func (k *consumer) freePacketID() door.PacketID {
-	b := k.conn.session
-	for {
-		if b.lastPacketID++; b.link != nil && b.lastPacketID > door.MaxLinkPacketID {
-			b.lastPacketID = 1
-		}
-		if _, waits := b.resumable[b.lastPacketID]; b.lastPacketID != 0 && !waits && k.windows.byTag[door.Tag(b.lastPacketID)] == nil {
+	for b, ids := k.conn.session, k.conn.packetIDs(); ; {
+		b.lastPacketID = ids.after(b.lastPacketID)
+		if _, waits := b.resumable[b.lastPacketID]; !waits && k.windows.byTag[door.Tag(b.lastPacketID)] == nil {
 			return b.lastPacketID
 		}
 	}
@@ -150,6 +147,8 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 	k := f.consumer
 	if k == nil || f.is(flagReleased) {
 		return false
+	} else if k.backlog.peer != nil {
+		return e.handToPeer(f, event)
 	}
 	event.Message, f.loaded, f.sent = e.view(&f.item, f.message()), nil, true
 	if !k.inSession() && f.tag != door.Tag(f.record.Serial) {

@@ -18,6 +18,7 @@ import (
 
 	"pontoon/configs"
 	"pontoon/internal/budget"
+	"pontoon/internal/cluster/placement"
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/journal"
@@ -57,6 +58,9 @@ type Options struct {
 	MaxStoreBytes, MaxMemoryBytes int64
 	// Budget has the connections, which count against MaxMemoryBytes too. With nil they are free.
 	Budget *budget.Budget
+	// Member says which of the cluster's this is. Lease, if set, returns an error once it may no longer serve.
+	Member int
+	Lease  func() error
 	Now    func() time.Time
 	Log    zerolog.Logger
 }
@@ -89,6 +93,8 @@ type Engine struct {
 	tokens         map[string]*connection
 	paces          map[paceKey]*pace
 	policies       *policy.Set
+	places         *placement.Map
+	cluster        *cluster // nil unless there are other members
 
 	sessions btree.Map[string, *backlog]
 	durables map[door.DurableName]*backlog
@@ -158,6 +164,7 @@ func Open(options Options) (*Engine, error) {
 		dedup:       newDedup(),
 	}
 	e.loadDeclarations()
+	e.cluster = newCluster(options.Member, e.places.Members())
 	e.loadRules()
 	e.loadQuotas()
 	e.pauses.somewhere = options.Config.Paused()
@@ -170,6 +177,7 @@ func Open(options Options) (*Engine, error) {
 // Run commits and keeps time until ctx ends, and then commits what is left. It returns an error
 // only if the journal fails, by when every connection has been ended without its answers.
 func (e *Engine) Run(ctx context.Context) error {
+	defer e.options.Budget.NoteData(e.options.Member, 0)
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
 	delay := time.NewTimer(unhurriedDelay)
@@ -213,6 +221,9 @@ func (e *Engine) tick() {
 		e.forgetOld()
 		e.relieve()
 	}
+	if e.failure == nil && e.cluster != nil {
+		e.tendCluster()
+	}
 }
 
 func (e *Engine) hasStore() bool { return e.options.Journal != nil }
@@ -220,6 +231,12 @@ func (e *Engine) hasStore() bool { return e.options.Journal != nil }
 func (e *Engine) lock() {
 	e.mu.Lock()
 	e.nowMs, e.copiesMade = e.options.Now().UnixMilli(), 0
+	// A process that has been frozen could otherwise answer from a state that another has since changed.
+	if lease := e.options.Lease; lease != nil && e.failure == nil {
+		if err := lease(); err != nil {
+			e.stop(err, errLeaseLost)
+		}
+	}
 }
 
 // stir has a backlog looked at before the lock is released, when all that is under way is done:
@@ -245,7 +262,9 @@ func (e *Engine) followUp() {
 
 // unlock also does what must wait until the lock is free: waking, and writing to the log.
 func (e *Engine) unlock() {
-	e.followUp()
+	if e.followUp(); e.cluster != nil {
+		e.settleCluster()
+	}
 	var buffer [16]*connection
 	woken := append(buffer[:0], e.woken...)
 	clear(e.woken)

@@ -18,6 +18,8 @@ type blame struct {
 	subscription *subscription
 	rule         string
 	settings     *settings // for its copy
+	// abroad is the id of the one to blame if that is another member's. subscription is then the outbox's.
+	abroad string
 }
 
 func (b *blame) Unwrap() error { return b.Refusal }
@@ -83,24 +85,30 @@ func (e *Engine) newBlame(c *copyPlan, settings *settings, level qos.Level, stra
 	if c.short == shortOfQuota {
 		b.Refusal = door.Refuse(door.Full, "the quota %.200q is full, so the %v has no room", settings.Quota, c.notes.via.backlog)
 	}
-	if straight || c.short == shortOfStore {
-		return b
+	if !straight && c.short != shortOfStore {
+		b.cite(level, c.strict, noLetter)
 	}
-	b.rule = settings.rule(level)
+	return b
+}
+
+// cite adds the rule by which a full subscription refuses the publish.
+func (b *blame) cite(level qos.Level, strict bool, noLetter error) {
+	b.rule = b.settings.rule(level)
 	why := "usedlq is false"
 	if noLetter != nil {
 		why = "it cannot be dead-lettered: " + noLetter.Error()
-	} else if c.strict {
+	} else if strict {
 		why = "strict_order is true"
 	}
 	b.Refusal = door.Refuse(door.Full, "%s; %s covers it, and %s", b.Reason, b.rule, why)
-	return b
 }
 
 // planUnheard applies no_subscribers to a message that no subscription wants.
 func (e *Engine) planUnheard(d *draft, from *origin, p *sendPlan) error {
 	var err error
 	switch rule := p.route.settings.NoSubscribers; {
+	case from.crossing != nil:
+		e.planUnheardArrival(from, p)
 	case from.again:
 		err = errStillUnheard
 	case p.message.Retain && len(p.message.Body) == 0: // it is for the retained value, and may clear that

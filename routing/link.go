@@ -49,8 +49,23 @@ func (e *Engine) registerLink(b *backlog) bool {
 	main := e.newSubscription(b, door.Subscription{Filter: "#", QoS: 2})
 	main.id = label.Link.ID(name)
 	b.link, e.links[name] = &linking{name: name, main: main}, b
-	e.listed.Set(main.id, main)
+	if e.isLinkHome(name) {
+		e.listed.Set(main.id, main)
+	}
 	return true
+}
+
+// isLinkHome is false on a member that a link comes to only for its queues.
+func (e *Engine) isLinkHome(name string) bool { return e.places.OfLink(name) == e.options.Member }
+
+// linkQueues returns the queues that a link takes from.
+func linkQueues(config *configs.Link) (names []string) {
+	for _, written := range config.Out {
+		if rule, _ := mapping.NewRule(mapping.Local, config.Naming(), written.From, written.To); rule.FromQueue() { // configs.Load has checked it
+			names = append(names, rule.Filter())
+		}
+	}
+	return names
 }
 
 func (e *Engine) closeLink(b *backlog) {
@@ -68,7 +83,9 @@ func (e *Engine) removeCollectors(b *backlog) {
 // declareLinks gives each link of the configuration its backlog and rules. One that has been removed
 // keeps its messages, for its return or for an operator.
 func (e *Engine) declareLinks() {
-	links := e.options.Config.Links
+	links := slices.DeleteFunc(slices.Clone(e.options.Config.Links), func(l configs.Link) bool {
+		return !e.isLinkHome(l.Name) && !slices.ContainsFunc(linkQueues(&l), e.holds)
+	})
 	for i := range links {
 		if e.links[links[i].Name] == nil {
 			name := door.DurableName{ClientID: entry.LinkClientPrefix + links[i].Name, User: rand.Text()}
@@ -100,7 +117,9 @@ func (e *Engine) configureLink(b *backlog, config *configs.Link) {
 		parsed, _ := selector.Parse(written.Selector, selector.Limits{})
 		wanted := door.Subscription{Filter: rule.Filter(), Selector: parsed, QoS: level, ID: rule.ID(written.Selector), RetainAsPublished: true}
 		if rule.FromQueue() {
-			queues[wanted.Filter] = wanted
+			if e.holds(wanted.Filter) {
+				queues[wanted.Filter] = wanted
+			}
 			continue
 		}
 		filters = append(filters, wanted.Filter)
@@ -116,7 +135,9 @@ func (e *Engine) configureLink(b *backlog, config *configs.Link) {
 }
 
 func (e *Engine) addCollector(b *backlog, wanted door.Subscription) {
-	wanted.NoLocal = true
+	if wanted.NoLocal = true; !e.isLinkHome(b.link.name) {
+		return
+	}
 	collector := e.newSubscription(b, wanted)
 	collector.notes.via = b.link.main
 	e.fileSubscription(collector)
@@ -166,11 +187,12 @@ func (e *Engine) openLink(c *connection, hello *door.Hello) (door.Welcome, error
 		return door.Welcome{}, errNoLink
 	}
 	if hello.Session != nil {
-		if k := b.owner(); k != nil {
+		if c.isOvertaken(b) {
+			return door.Welcome{}, errSessionTaken
+		} else if k := b.owner(); k != nil {
 			e.end(k.conn, door.Parting{Cause: errSessionTaken}, "")
 		}
-		c.session = b
-		(&consumer{conn: c, backlog: b, windows: c.newWindows(hello.Session.Window, 0)}).attach()
+		c.attachSession(b, hello.Session.Window)
 	}
 	// What an earlier connection has published may be repeated, and is answered only once it is committed.
 	c.link, c.caused = b, e.written()

@@ -19,11 +19,11 @@ func linkConfig(keys string) string {
 
 const bothWays = "out: [{from: 'a/#'}], in: [{from: 'a/#'}]"
 
-func (r *rig) linkSender() *peer {
+func (r *rig) linkSender() *actor {
 	return r.attach(door.Hello{Link: "up", Session: &door.Session{Window: 100}})
 }
 
-func (r *rig) linkReceiver() *peer {
+func (r *rig) linkReceiver() *actor {
 	return r.attach(door.Hello{Link: "up", DeadLettersRefusals: true})
 }
 
@@ -139,7 +139,7 @@ func TestAPeersRepeatIsDroppedAfterALongOutageAndARestart(t *testing.T) {
 func TestAMessageThatReturnsToItsTopicIsDropped(t *testing.T) {
 	r := newRig(t, linkConfig(bothWays))
 	local, via := r.subscriber(passing("c"), "a/#", 1), "elsewhere,"+message.Mark(r.incarnation, "a/x")
-	for _, p := range []*peer{r.linkReceiver(), r.attach(door.Hello{})} {
+	for _, p := range []*actor{r.linkReceiver(), r.attach(door.Hello{})} {
 		for _, name := range []string{"a/x", "a/answers"} {
 			p.do(withProperty(arriving(name, name, door.LinkNote{}), message.ViaProperty, via))
 		}
@@ -178,6 +178,19 @@ func TestARemovedLinkKeepsItsMessagesAndLeavesItsQueue(t *testing.T) {
 	}
 	r.attach(door.Hello{}).do(publishing("a", "after", qos.AtLeastOnce))
 	wantStrings(t, bodies(r.linkSender().drain()), "after")
+}
+
+func TestAnEnvelopeIsNoWayAroundAPolicy(t *testing.T) {
+	r := newRig(t, linkConfig("out: [{from: 'a/#', envelope: json}]")+policies(`{match: {user: eve}, topic: "a/eve/#", allow: [publish, subscribe]}`))
+	eve := r.attach(as("eve", passing("eve")))
+	asking := func(replyTo string) error {
+		return eve.try(publishing("a/eve/request", `{"headers": {"reply-to": "`+replyTo+`"}, "body": 1}`, qos.AtLeastOnce))
+	}
+	wantDenial(t, "a denied topic", asking("a/secret"))
+	wantDenial(t, "a denied queue", asking("/queue/secret"))
+	if err := errors.Join(asking("a/eve/answers"), asking("")); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestALinkIsNoWayAroundAPolicy(t *testing.T) {

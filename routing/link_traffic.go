@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pontoon/configs"
 	"pontoon/deadletter"
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
@@ -50,7 +51,7 @@ func (c *connection) publishInbound(r *door.Request) *door.Outcome {
 
 // planArrival finds the publishes that a link has brought before, and those that have come round again.
 func (e *Engine) planArrival(from *origin, p *sendPlan) {
-	if m := p.message; len(e.links) > 0 && !from.again && m.HasLeft(e.incarnation) {
+	if m := p.message; (len(e.links) > 0 || len(e.options.Config.Links) > 0) && !from.again && from.crossing == nil && m.HasLeft(e.incarnation) {
 		p.repeat, p.looped = true, true
 	} else if from.inbound != nil && from.inbound.MessageID != "" {
 		sum := sha256.Sum256([]byte(from.inbound.MessageID))
@@ -139,12 +140,31 @@ func (e *Engine) isLinkReply(name string) bool {
 }
 
 // checkLinkedRequest keeps a client from having a link publish answers where it has no business.
-func (e *Engine) checkLinkedRequest(from *origin, m *message.Message, targets []target) error {
-	if from.rights == nil || len(e.links) == 0 || m.Properties == nil || m.Properties.ReplyTo == "" ||
-		!slices.ContainsFunc(targets, func(t target) bool { return e.feedsLink(t.backlog) }) {
+func (e *Engine) checkLinkedRequest(from *origin, m *message.Message, r *route, targets []target) error {
+	if from.rights == nil || len(e.options.Config.Links) == 0 || !r.feedsLink && !slices.ContainsFunc(targets, func(t target) bool { return e.feedsLink(t.backlog) }) {
 		return nil
 	}
-	name := m.Properties.ReplyTo
+	var err error
+	if m.Properties != nil {
+		err = e.checkAnswerable(from, m.Properties.ReplyTo)
+	}
+	if err == nil && slices.ContainsFunc(e.options.Config.Links, opensEnvelopes) {
+		err = e.checkAnswerable(from, mapping.EnvelopeReplyTo(m.Body))
+	}
+	return err
+}
+
+// opensEnvelopes reports whether a link may take a reply-to from a body. It does so for the rules that
+// go out, and for the answers to what has come in.
+func opensEnvelopes(l configs.Link) bool {
+	has := func(r configs.LinkRule) bool { return r.Envelope == "json" }
+	return slices.ContainsFunc(l.Out, has) || slices.ContainsFunc(l.In, has)
+}
+
+func (e *Engine) checkAnswerable(from *origin, name string) error {
+	if name == "" {
+		return nil
+	}
 	_, sendErr := from.rights.Send(name)
 	if _, err := from.rights.Subscribe(name, policy.Use{}); err == nil || sendErr == nil || e.mayAnswer(from, name) {
 		return nil

@@ -45,7 +45,12 @@ func (e *Engine) noteRefusal(c *connection, request, name string, refusal error)
 		event.Str("user", c.client.User)
 	}
 	if blamed, ok := errors.AsType[*blame](refusal); ok {
-		if blamed.subscription.describe(event); blamed.rule != "" {
+		if blamed.abroad == "" {
+			blamed.subscription.describe(event)
+		} else {
+			event.Str("subscription_id", blamed.abroad).Int("subscription_member", blamed.subscription.backlog.peer.member)
+		}
+		if blamed.rule != "" {
 			event.Str("rule", blamed.rule)
 		}
 	}
@@ -91,6 +96,9 @@ func (e *Engine) watchLevel(s *subscription) {
 		e.watchThresholds(s)
 	}
 	level := max(float64(s.held.messages)/float64(s.settings.MaxMessages), float64(s.held.bytes)/float64(s.settings.MaxBytes))
+	if e.cluster != nil {
+		e.watchTrouble(s, level >= 1)
+	}
 	if level < 0.5 {
 		s.warned = false
 	} else if level >= 0.8 && !s.warned {

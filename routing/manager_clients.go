@@ -40,10 +40,12 @@ func (m manager) Clients(page manage.Page) (list manage.List[manage.Client], err
 	}
 	err = m.locked(func() error {
 		if !amongSessions {
-			m.connections.Ascend(number, func(_ uint64, c *connection) bool { return add(c.row(), c.id()) })
+			m.connections.Ascend(number, func(_ uint64, c *connection) bool { return !c.isOwnClient() || add(c.row(), c.id()) })
 		}
 		if list.Next == "" {
-			m.sessions.Ascend(clientID, func(id string, b *backlog) bool { return b.owner() != nil || add(b.absentRow(), sessionCursor+id) })
+			m.sessions.Ascend(clientID, func(id string, b *backlog) bool {
+				return b.owner() != nil || b.isGuest() || add(b.absentRow(), sessionCursor+id)
+			})
 		}
 		return nil
 	})
@@ -98,7 +100,9 @@ func (m manager) Disconnect(ctx context.Context, id string, endSession bool) (en
 
 func (e *Engine) findClient(id string) (connections []*connection, session *backlog) {
 	for _, c := range e.connections.Values() {
-		if c.clientID == id && id != "" {
+		if !c.isOwnClient() {
+			continue
+		} else if c.clientID == id && id != "" {
 			connections = append(connections, c)
 		} else if strings.HasPrefix(id, connectionPrefix) && c.id() == id {
 			return []*connection{c}, c.session
@@ -112,5 +116,11 @@ func (e *Engine) findClient(id string) (connections []*connection, session *back
 			return session == nil
 		})
 	}
+	if session != nil && session.isGuest() {
+		session = nil
+	}
 	return connections, session
 }
+
+// isOwnClient leaves out what operators see on another member, or as an outbox.
+func (c *connection) isOwnClient() bool { return c.guest == nil && c.peer == nil }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pontoon/internal/door"
@@ -73,6 +74,8 @@ func (e *Engine) row(s *subscription) manage.Subscription {
 		Policy: s.policy, User: b.Owner, Revoked: s.revoked, OverThreshold: s.isHigh,
 	}
 	switch {
+	case b.peer != nil:
+		row.Kind, row.Name, row.ClientID = "outbox", strconv.Itoa(b.peer.member), ""
 	case b.work != nil:
 		row.Kind, row.ClientID = "work", ""
 	case b.link != nil:

@@ -49,7 +49,7 @@ type lockstep struct {
 	model   *model
 	start   time.Time
 	number  int // of the step
-	conns   []*peer
+	conns   []*actor
 	tags    map[int]door.Tag // by the model's keys
 	history []string
 	met     coverage
@@ -71,7 +71,7 @@ type lockstepRequest struct {
 func newLockstep(t testing.TB, seed uint64, edit func(yaml string) string) *lockstep {
 	random := rand.New(rand.NewPCG(seed, 1))
 	w := newModelWorld(random)
-	l := &lockstep{rig: newRig(t, edit(w.yaml())), random: random, model: newModel(w), conns: make([]*peer, len(w.clients)), tags: map[int]door.Tag{}, met: coverage{}}
+	l := &lockstep{rig: newRig(t, edit(w.yaml())), random: random, model: newModel(w), conns: make([]*actor, len(w.clients)), tags: map[int]door.Tag{}, met: coverage{}}
 	l.start = l.now
 	l.startAfresh(512 << 10) // enough never to be full, which the model knows nothing of
 	return l

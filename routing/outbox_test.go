@@ -17,7 +17,7 @@ func (*wakeCounter) Ending() {}
 
 // newWaitingPeer returns a worker whose two messages are in the store, and the account that has the
 // memory which they need.
-func newWaitingPeer(t *testing.T) (p *peer, watcher *wakeCounter, hog *budget.Account) {
+func newWaitingPeer(t *testing.T) (p *actor, watcher *wakeCounter, hog *budget.Account) {
 	r := newRig(t, "limits: {max_memory: 1MiB}")
 	r.fill("$queue/q", strings.Repeat("1", 10_000), strings.Repeat("2", 10_000))
 	r.restart()

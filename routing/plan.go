@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"cmp"
+
 	"pontoon/convert"
 	"pontoon/deadletter"
 	"pontoon/internal/door"
@@ -72,6 +74,7 @@ type copyPlan struct {
 	short     shortage
 	displaces bool
 	strict    bool
+	forced    bool // it is beyond a limit, since another member has accepted it
 	unwanted  bool // by its selector, or by no-local
 }
 
@@ -108,6 +111,9 @@ func (e *Engine) planStamped(d *draft, from *origin, m *message.Message, isNew b
 	index := len(d.sends) - 1
 	p := &d.sends[index]
 	var err error
+	if e.cluster != nil && from.crossing == nil && m.Properties != nil {
+		m.Properties.Crossing = nil // of an earlier plan, or of a dead letter's first way
+	}
 	if e.planArrival(from, p); !p.repeat {
 		err = e.planDelivery(d, from, p)
 	}
@@ -160,7 +166,7 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 		return err
 	}
 	r := p.route
-	if r.settings.controls || r.paused != 0 || from.attachesSender {
+	if (r.settings.controls || r.paused != 0 || from.attachesSender) && from.crossing == nil {
 		if err = e.admitSend(d, from, p); err != nil {
 			return err
 		}
@@ -169,21 +175,33 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 	r.settings.apply(m)
 	if err = e.planDedup(d, from, p); err != nil || p.repeat {
 		return err
-	} else if r.settings.shaping.joinsWork && isPart(from, m) {
-		return e.planPart(d, p, m.Topic, r.settings)
+	} else if !r.settings.shaping.joinsWork || !isPart(from, m) {
+		return e.planTargets(d, from, p)
+	} else if r.owner != nil && from.crossing == nil {
+		return e.planPartAbroad(d, from, p)
 	}
-	targets := r.targets
+	return e.planPart(d, p, m.Topic, r.settings)
+}
+
+// planTargets plans the copies of a message that its destination has admitted.
+func (e *Engine) planTargets(d *draft, from *origin, p *sendPlan) (err error) {
+	m, r := p.message, p.route
+	targets, only := r.targets, -1
+	if r.isPartitioned {
+		if only = e.partition(d, from, p); only != e.options.Member {
+			targets = nil
+		}
+	}
 	if r.toQueue {
-		m.Retain = false
-		if len(targets) == 0 {
-			targets, err = e.planQueue(d, r)
+		if m.Retain = false; len(targets) == 0 {
+			targets, err = e.planQueue(d, from, r)
 		}
 	} else if m.Retain {
 		err = e.planRetained(d, from, p)
 	}
 	if err != nil {
 		return err
-	} else if err = e.checkLinkedRequest(from, m, targets); err != nil {
+	} else if err = e.checkLinkedRequest(from, m, r, targets); err != nil {
 		return err
 	}
 	for i := range targets {
@@ -193,7 +211,10 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 			err = refusal
 		}
 	}
-	if p.subscribers == 0 {
+	if e.cluster != nil && from.crossing == nil {
+		err = cmp.Or(err, e.planCrossings(d, from, p, only))
+	}
+	if p.subscribers == 0 && err == nil {
 		return e.planUnheard(d, from, p)
 	}
 	return err
@@ -201,13 +222,15 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 
 // planQueue returns the target of a queue that a publish would create. A reply to a client that has
 // gone creates none, and so matches no subscription.
-func (e *Engine) planQueue(d *draft, r *route) ([]target, error) {
-	if topic.IsTemporary(r.topic) && (!convert.HoldsMessages(r.topic) || e.tokens[ownerOf(r.topic)] == nil) {
+func (e *Engine) planQueue(d *draft, from *origin, r *route) ([]target, error) {
+	if r.owner != nil {
+		return nil, e.admitQueueAbroad(r)
+	} else if topic.IsTemporary(r.topic) && (!convert.HoldsMessages(r.topic) || e.tokens[ownerOf(r.topic)] == nil) {
 		return nil, nil
 	}
 	b := d.queues[r.topic]
 	if b == nil {
-		if err := e.admitQueue(r.topic, len(d.queues)); err != nil {
+		if err := e.admitQueue(r.topic, len(d.queues)); err != nil && from.crossing == nil {
 			return nil, err
 		} else if d.queues == nil {
 			d.queues = map[string]*backlog{}
@@ -241,6 +264,10 @@ func (e *Engine) planCopy(d *draft, from *origin, p *sendPlan, t *target) (refus
 	}
 	if c.fate != qos.Miss {
 		refusal = e.planRoom(d, from, p, t, &c)
+	}
+	if refusal != nil && from.crossing != nil {
+		refusal = nil
+		c.takeAnyway(m.Level)
 	}
 	if c.fate == qos.Keep || c.fate == qos.Pass {
 		if p.stored = p.stored || c.fate == qos.Keep && b.lasts(); d.several {

@@ -27,6 +27,10 @@ type origin struct {
 	lane journal.Position
 	// once is the packet id of a QoS 2 publish, which its session holds from then on.
 	once door.PacketID
+	// crossing is set for a message that another member has accepted. generation is that of a sender whose
+	// subscriptions may be on other members.
+	crossing   *message.Crossing
+	generation uint64
 
 	attachesSender bool
 	whole          bool // it is a unit of work, whose parts have been admitted
@@ -44,7 +48,7 @@ func (o *origin) owns(b *backlog) bool {
 		return o.session == b
 	case b.Shared:
 		return false
-	case len(b.consumers) > 0 && b.consumers[0].conn == o.conn:
+	case len(b.consumers) > 0 && (b.consumers[0].conn == o.conn || o.generation != 0 && b.consumers[0].conn.generation == o.generation):
 		return true
 	default:
 		return b.durable() && b.Name.ClientID != "" && b.Name.ClientID == o.clientID
@@ -52,7 +56,11 @@ func (o *origin) owns(b *backlog) bool {
 }
 
 func (c *connection) origin() origin {
-	return origin{conn: c, session: c.exchanges(), link: c.link, clientID: c.clientID, client: c.client, rights: c.rights, lane: c.lane, salvages: c.salvages, attachesSender: c.attachesSender}
+	from := origin{conn: c, session: c.exchanges(), link: c.link, clientID: c.clientID, client: c.client, rights: c.rights, lane: c.lane, salvages: c.salvages, attachesSender: c.attachesSender}
+	if c.session == nil && (c.visits || c.guest != nil) {
+		from.generation = c.generation
+	}
+	return from
 }
 
 // exchanges returns the backlog that holds the packet ids of the connection's QoS 2 publishes.
@@ -104,10 +112,18 @@ func (c *connection) refuse(d *draft, refusal error) {
 	p := &d.sends[len(d.sends)-1]
 	for _, copied := range d.copies[p.first:] {
 		if copied.fate == qos.Refuse {
-			copied.notes.via.rejected++
+			c.engine.countRefusal(&copied)
 		}
 	}
 	c.engine.noteRefusal(c, "publish", p.message.Topic, refusal)
+}
+
+func (e *Engine) countRefusal(c *copyPlan) {
+	if s := c.notes.via; s.backlog.peer == nil {
+		if s.rejected++; e.cluster != nil {
+			e.noteTrouble(s, c.quotaShort())
+		}
+	}
 }
 
 func (c *connection) carryOut(d *draft, from *origin) *door.Outcome {
@@ -179,6 +195,9 @@ func (e *Engine) writeSend(from *origin, p *sendPlan) {
 	if p.seen.UntilMs != 0 {
 		e.remember(p.seen)
 		e.addSeen(from.link.link, p.seen)
+	}
+	if m.Retain && e.cluster != nil && from.crossing == nil {
+		crossingOf(m).Version = e.newVersion()
 	}
 	if !p.repeat && p.stored {
 		p.record = e.store(m)

@@ -25,6 +25,9 @@ func (e *Engine) openQueue(b *backlog) {
 // configureQueue gives a queue what the configuration says: its topics, and its end when it is idle.
 func (e *Engine) configureQueue(b *backlog) {
 	filters, declared := e.declared.queues[b.Name.Filter]
+	if e.ownerElsewhere(b.Name.Filter) != nil { // this part is for failed messages alone
+		filters = nil
+	}
 	for _, filter := range filters {
 		collector := e.newSubscription(b, door.Subscription{Filter: filter, QoS: 2})
 		collector.notes = b.sharing.main.notes
@@ -57,9 +60,10 @@ func (e *Engine) closeQueue(b *backlog) {
 	}
 }
 
+// watchIdleness spares an error queue, so that a consumer always finds it.
 func (e *Engine) watchIdleness(b *backlog) {
 	e.timers.Stop(b.end)
-	if b.sharing.main.settings.IdleExpiry > 0 && len(b.sharing.collectors) == 0 && !e.declared.errorQueues[b.Name.Filter] {
+	if b.sharing.main.settings.IdleExpiry > 0 && len(b.sharing.collectors) == 0 && !e.places.ErrorQueues()[b.Name.Filter] {
 		e.endWhenIdle(b)
 	}
 }
@@ -91,11 +95,19 @@ func (e *Engine) admitQueue(name string, planned int) error {
 	case temporary && len(e.tokens[ownerOf(name)].temporaries)+planned >= e.options.Config.Limits.MaxSubscriptions:
 		return door.Refuse(door.Full, "a connection has at most %d temporary queues (limits.max_subscriptions)", e.options.Config.Limits.MaxSubscriptions)
 	case !temporary && !e.settingsFor(name).AutoCreate:
-		return door.Refuse(door.BadTopic, "there is no queue %.200q, and auto_create is false", strings.TrimPrefix(name, topic.QueuePrefix))
+		return errNoQueue(name)
 	case e.usage.queues+planned >= e.options.Config.Limits.MaxQueues:
-		return door.Refuse(door.Full, "the gateway has its %d queues that were created on first use (limits.max_queues)", e.options.Config.Limits.MaxQueues)
+		return e.errTooManyQueues()
 	}
 	return e.admitState(!temporary)
+}
+
+func errNoQueue(name string) error {
+	return door.Refuse(door.BadTopic, "there is no queue %.200q, and auto_create is false", strings.TrimPrefix(name, topic.QueuePrefix))
+}
+
+func (e *Engine) errTooManyQueues() error {
+	return door.Refuse(door.Full, "the gateway has its %d queues that were created on first use (limits.max_queues)", e.options.Config.Limits.MaxQueues)
 }
 
 // ownerOf returns the token in the name of a temporary destination.

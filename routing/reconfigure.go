@@ -85,7 +85,9 @@ func (e *Engine) switchTo(config *configs.Config, policies *policy.Set) {
 }
 
 func (e *Engine) reviewConnection(c *connection) {
-	if c.link != nil {
+	if c.peer != nil {
+		return
+	} else if c.link != nil {
 		c.reviewLink()
 		return
 	}

@@ -62,7 +62,7 @@ func TestNewRulesAndExpiriesReachWhatAlreadyWaits(t *testing.T) {
 
 func TestOnlyConnectionsThatAreNoLongerAdmittedEnd(t *testing.T) {
 	r := newRig(t, "")
-	peers := map[string]*peer{}
+	peers := map[string]*actor{}
 	for name, hello := range map[string]door.Hello{"stays": as("ann", passing("1")), "durable": as("ann", lasting("2")), "unknown": as("bob", passing("3"))} {
 		peers[name] = r.attach(hello)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"pontoon/internal/entry"
 	"pontoon/internal/journal"
+	"pontoon/internal/message"
 	"pontoon/routing/internal/records"
 )
 
@@ -29,7 +30,7 @@ func (e *Engine) recover() error {
 		return err
 	}
 	start, replayFrom, end := log.Bounds()
-	e.incarnation, e.counters, e.nextSerial = log.Incarnation(), state.Counters, state.Counters.SerialLimit
+	e.incarnation, e.counters, e.nextSerial = log.Incarnation(), state.Counters, max(state.Counters.SerialLimit, message.Serial(e.options.Member)<<message.CounterBits)
 	e.records = records.NewIndex(start, e.segmentBytes())
 	e.compaction = compaction{start: start, replayFrom: replayFrom, clientTotal: int64(end), reads: map[*journal.Position]struct{}{}}
 	e.commits = commits{

@@ -11,7 +11,7 @@ func (e *Engine) makeDurable(b *backlog) {
 // register makes a backlog known by its names.
 func (e *Engine) register(b *backlog) {
 	switch {
-	case e.registerLink(b), e.registerWork(b):
+	case e.registerLink(b), e.registerWork(b), e.registerOutbox(b):
 	case b.Session:
 		e.sessions.Set(b.Name.ClientID, b)
 	case b.Shared:
@@ -48,6 +48,9 @@ func (e *Engine) unregister(b *backlog) {
 func (e *Engine) drop(b *backlog) {
 	if b.Session {
 		e.returnLoans(b)
+	}
+	if b.Session && b.durable() && b.link == nil && e.cluster != nil {
+		e.recallGuests(b)
 	}
 	for _, s := range sortedValues(b.subscriptions) {
 		e.removeSubscription(s)

@@ -44,7 +44,7 @@ func (c *connection) hoard() hoard {
 // relieve calls in what the pools have borrowed, and ends the largest hoarders while memory is full.
 // It leaves them alone if all that they have would make little difference.
 func (e *Engine) relieve() {
-	e.options.Budget.NoteData(e.dataBytes())
+	e.usage.othersBytes = e.options.Budget.NoteData(e.options.Member, e.dataBytes())
 	if e.nowMs < e.relievedAtMs+reliefIntervalMs || !e.memoryIsFull() {
 		return
 	}
@@ -85,15 +85,14 @@ func (c *connection) discardOutbox() {
 // admitConnection keeps connections from filling memory, and the last places for clients that may
 // have something to drain.
 func (e *Engine) admitConnection(hello *door.Hello) error {
-	if hello.Link != "" {
+	if hello.Peer == nil && !e.cluster.isGreeted() {
+		return errNotGreeted
+	} else if hello.Link != "" || e.options.Lease != nil && hello.Account == nil { // which another node has admitted
 		return nil
 	}
 	known := hello.ClientID != ""
 	if hello.Session != nil {
 		_, known = e.sessions.Get(hello.ClientID)
 	}
-	if limit := e.options.Budget.Crowded(known); limit != "" {
-		return door.Refuse(door.Busy, "the gateway has all the connections that it has room for (%s)", limit)
-	}
-	return nil
+	return door.AdmitAmong(e.options.Budget, known)
 }

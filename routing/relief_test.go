@@ -29,7 +29,7 @@ func (r *rig) outlastGrace() {
 	r.wait(2 * budget.Grace)
 }
 
-func (p *peer) endedBy() string {
+func (p *actor) endedBy() string {
 	for _, event := range p.committed() {
 		if event.Kind == door.KindEnd {
 			return event.Outcome.Err.Error()
@@ -68,7 +68,7 @@ func TestFullMemoryEndsOnlySubscribersThatDoNotRead(t *testing.T) {
 func TestFullMemoryEndsAnAbandonedTransactionAndSparesASmallOne(t *testing.T) {
 	r := newRig(t, "limits: {max_memory: 1MiB}")
 	r.withBudget()
-	stage := func(bytes int) *peer {
+	stage := func(bytes int) *actor {
 		p, send := r.attach(door.Hello{}), publishing("a", strings.Repeat("x", bytes), qos.FromMQTT(1))
 		send.Transaction = 1
 		p.do(door.Request{Op: door.OpBegin, Transaction: 1}, send)

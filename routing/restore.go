@@ -44,8 +44,11 @@ func (e *Engine) restore(state *entry.State) {
 	e.restorePauses(sortedValues(state.Pauses))
 	known := recordsAt{}
 	e.restoreBacklogs(sortedValues(state.Backlogs), known)
+	if e.cluster != nil {
+		e.restoreCluster(state)
+	}
 	for _, saved := range sortedValues(state.Retained) {
-		e.addRetained(&retainedValue{topic: saved.Topic, publisher: saved.Publisher, record: known.get(saved.Ref), level: saved.Level, persistent: true})
+		e.addRetained(&retainedValue{topic: saved.Topic, publisher: saved.Publisher, record: known.get(saved.Ref), level: saved.Level, version: saved.Version, persistent: true})
 	}
 	for key, untilMs := range state.Dedup {
 		if untilMs > e.nowMs {
@@ -125,6 +128,9 @@ func (e *Engine) restoreBacklogs(all []*entry.BacklogState, known recordsAt) {
 
 func (e *Engine) restoreSubscriptions(saved *entry.BacklogState) {
 	b := &backlog{Backlog: saved.Backlog, inbound: saved.Inbound}
+	if saved.Visits.Backlog != 0 {
+		b.visits = new(saved.Visits)
+	}
 	e.refreshRights(b)
 	e.register(b)
 	e.countInbound(b, len(b.inbound))
@@ -162,6 +168,8 @@ func (e *Engine) restoreItems(b *backlog, saved *entry.BacklogState, known recor
 		bySlot[0] = b.sharing.main
 	} else if b.link != nil {
 		bySlot[0] = b.link.main
+	} else if b.peer != nil {
+		bySlot[0] = b.peer.main
 	} else if b.work != nil {
 		bySlot[0] = b.work.main
 		e.stir(b)

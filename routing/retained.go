@@ -22,15 +22,16 @@ type retainedValue struct {
 	record           *records.Record
 	expiry           *timers.Timer
 	level            qos.Level
-	persistent       bool // it survives a restart
+	version          message.Version // zero outside a cluster
+	persistent       bool            // it survives a restart
 }
 
 func (v *retainedValue) entry() entry.Retain {
-	return entry.Retain{Topic: v.topic, Publisher: v.publisher, Level: v.level, Ref: v.record.Ref}
+	return entry.Retain{Topic: v.topic, Publisher: v.publisher, Level: v.level, Ref: v.record.Ref, Version: v.version}
 }
 
 func (e *Engine) persistsRetained(r *route, m *message.Message) bool {
-	return m.Retain && len(m.Body) > 0 && e.hasStore() && (m.Level.Persistent() || r.settings.PersistRetained == "always")
+	return m.Retain && len(m.Body) > 0 && e.hasStore() && (m.Level.Persistent() || r.settings.PersistRetained == "always" || e.cluster != nil)
 }
 
 // admitRetainedTopic returns the value that m would replace, or why there is no room for its topic
@@ -48,6 +49,9 @@ func (e *Engine) planRetained(d *draft, from *origin, p *sendPlan) error {
 	m := p.message
 	persists := e.persistsRetained(p.route, m)
 	if len(m.Body) == 0 {
+		return nil
+	} else if from.crossing != nil { // the member that accepted it had room
+		p.stored = true
 		return nil
 	} else if from.will { // its topic was admitted at CONNECT
 		if err := e.lacksLastRoom(persists); err != nil {
@@ -75,7 +79,12 @@ func (e *Engine) planRetained(d *draft, from *origin, p *sendPlan) error {
 // retain makes m its topic's retained value, or clears the topic, and returns m's record if it now
 // has one.
 func (e *Engine) retain(from *origin, r *route, m *message.Message, record *records.Record) *records.Record {
-	persists := e.persistsRetained(r, m)
+	persists, version := e.persistsRetained(r, m), message.Version(0)
+	if e.cluster != nil {
+		if version = crossingOf(m).Version; e.isSuperseded(m.Topic, version) {
+			return record
+		}
+	}
 	if old, found := e.retained.Get(m.Topic); found {
 		// A value that does not persist must not let the one before it come back after a restart.
 		e.unretain(old, !persists)
@@ -87,12 +96,16 @@ func (e *Engine) retain(from *origin, r *route, m *message.Message, record *reco
 		from.lane = max(from.lane, e.commits.forgetting) // the old value may have only just gone
 	}
 	if len(m.Body) == 0 {
+		if e.cluster != nil {
+			e.writeCleared(m.Topic, version)
+			from.lane = e.written()
+		}
 		return record
 	}
 	if record == nil {
 		record = inMemory(m, from)
 	}
-	v := &retainedValue{topic: m.Topic, publisher: m.Publisher, record: record, level: m.Level, persistent: persists}
+	v := &retainedValue{topic: m.Topic, publisher: m.Publisher, record: record, level: m.Level, version: version, persistent: persists}
 	e.addRetained(v)
 	if persists {
 		e.write().Retain(v.entry())
@@ -102,7 +115,9 @@ func (e *Engine) retain(from *origin, r *route, m *message.Message, record *reco
 }
 
 func (e *Engine) addRetained(v *retainedValue) {
-	e.retained.Set(v.topic, v)
+	if e.retained.Set(v.topic, v); e.cluster != nil {
+		e.cluster.clock = max(e.cluster.clock, v.version)
+	}
 	e.records.Hold(v.record)
 	v.record.Retained = true
 	e.countRetained(v, +1)
@@ -118,8 +133,14 @@ func (e *Engine) unretain(v *retainedValue, writeEntry bool) {
 	v.record.Retained = false
 	e.records.Release(v.record)
 	if v.persistent && writeEntry {
-		e.write().Unretain(entry.Unretain{Topic: v.topic})
-		e.forgot()
+		e.writeCleared(v.topic, v.version)
+	}
+}
+
+func (e *Engine) writeCleared(name string, version message.Version) {
+	e.write().Unretain(entry.Unretain{Topic: name, Version: version})
+	if e.forgot(); e.cluster != nil {
+		e.noteCleared(name, version)
 	}
 }
 

@@ -42,7 +42,7 @@ func (r *rig) letters() (list []string) {
 }
 
 // worker returns a connection with one Guaranteed consumer, whose id is 1.
-func (r *rig) worker(filter string, window int, options ...func(*door.Consume)) *peer {
+func (r *rig) worker(filter string, window int, options ...func(*door.Consume)) *actor {
 	r.Helper()
 	wanted := &door.Consume{Subscription: door.Subscription{Filter: filter, QoS: 1}, Window: window}
 	for _, option := range options {
@@ -76,7 +76,7 @@ func answering(op door.Op, delivery door.Event) door.Request {
 }
 
 // work acknowledges a worker's deliveries until no more come, and returns them.
-func (p *peer) work() (deliveries []door.Event) {
+func (p *actor) work() (deliveries []door.Event) {
 	p.rig.Helper()
 	for events := p.committed(); len(events) > 0; events = p.committed() {
 		for _, event := range events {

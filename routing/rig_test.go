@@ -109,18 +109,18 @@ func (r *rig) wait(d time.Duration) {
 	r.tick()
 }
 
-// peer is a connection as a test sees it.
-type peer struct {
+// actor is a connection as a test sees it.
+type actor struct {
 	door.Attachment
 	door.Welcome
 	rig *rig
 }
 
-func (*peer) Wake()   {}
-func (*peer) Ending() {}
+func (*actor) Wake()   {}
+func (*actor) Ending() {}
 
-func (r *rig) tryAttach(hello door.Hello) (*peer, error) {
-	p := &peer{rig: r}
+func (r *rig) tryAttach(hello door.Hello) (*actor, error) {
+	p := &actor{rig: r}
 	if hello.MaxDirectBytes == 0 {
 		hello.MaxDirectBytes = 1 << 20
 	}
@@ -130,7 +130,7 @@ func (r *rig) tryAttach(hello door.Hello) (*peer, error) {
 }
 
 // attach returns a connection whose welcome has been taken.
-func (r *rig) attach(hello door.Hello) *peer {
+func (r *rig) attach(hello door.Hello) *actor {
 	r.Helper()
 	p, err := r.tryAttach(hello)
 	if err != nil {
@@ -155,7 +155,7 @@ func passing(clientID string) door.Hello {
 }
 
 // subscriber returns a session with one confirmed subscription.
-func (r *rig) subscriber(hello door.Hello, filter string, level uint8) *peer {
+func (r *rig) subscriber(hello door.Hello, filter string, level uint8) *actor {
 	r.Helper()
 	p := r.attach(hello)
 	p.do(subscribeTo(filter, level))
@@ -189,7 +189,7 @@ func once() door.Request {
 var leaving = door.Request{Op: door.OpDetach, Parting: &door.Parting{}}
 
 // do returns the pause that the engine asks for, if any.
-func (p *peer) do(requests ...door.Request) (pause <-chan struct{}) {
+func (p *actor) do(requests ...door.Request) (pause <-chan struct{}) {
 	for len(requests) > 0 {
 		requests, pause = p.Submit(requests)
 	}
@@ -197,21 +197,21 @@ func (p *peer) do(requests ...door.Request) (pause <-chan struct{}) {
 }
 
 // ready returns the events that need no further commit.
-func (p *peer) ready() (events []door.Event) {
+func (p *actor) ready() (events []door.Event) {
 	for had := -1; len(events) > had; {
 		had, events = len(events), p.Take(events)
 	}
 	return events
 }
 
-func (p *peer) committed() []door.Event {
+func (p *actor) committed() []door.Event {
 	p.rig.Helper()
 	p.rig.flush()
 	return p.ready()
 }
 
 // drain acknowledges QoS 1 deliveries until no more come, and returns all deliveries.
-func (p *peer) drain() (deliveries []door.Event) {
+func (p *actor) drain() (deliveries []door.Event) {
 	p.rig.Helper()
 	for events := p.committed(); len(events) > 0; events = p.committed() {
 		for _, event := range events {

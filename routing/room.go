@@ -34,6 +34,7 @@ const (
 	shortOfStore
 	shortOfQuota
 	shortOfPause
+	shortOfMember
 )
 
 func (short shortage) refusal(s *subscription) *door.Refusal {
@@ -52,6 +53,8 @@ func (short shortage) refusal(s *subscription) *door.Refusal {
 		return door.Refuse(door.Full, "%v, and the %v is among the largest", errMemoryFull, b)
 	case shortOfQuota:
 		return door.Refuse(door.Full, "the quota for the %v%s is full (quota)", b, which)
+	case shortOfMember:
+		return door.Refuse(door.Full, "member %d of the cluster cannot be reached", b.peer.member)
 	case shortOfPause:
 		return errPaused(b.Name.Filter)
 	default:

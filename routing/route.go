@@ -22,6 +22,13 @@ type route struct {
 	settings   *settings
 	paused     configs.Pauses
 	toQueue    bool
+
+	// The rest is for a cluster. owner has the queue or gathers the units of work, unless that is this member.
+	abroad        []abroad
+	owner         *peer
+	isPartitioned bool
+	// isHeardAbroad says that a group wants it, by its part on another member. feedsLink says that a link there may.
+	isHeardAbroad, feedsLink bool
 }
 
 // target is a backlog with one or more matching subscriptions. It takes one copy.
@@ -124,7 +131,7 @@ func (e *Engine) route(name string) (*route, error) {
 			return nil, err
 		}
 		r = e.buildRoute(name)
-		if c.bytes += 128 + len(name) + 96*len(r.targets); c.bytes > maxRouteBytes || c.byTopic == nil {
+		if c.bytes += 128 + len(name) + 96*(len(r.targets)+len(r.abroad)); c.bytes > maxRouteBytes || c.byTopic == nil {
 			c.byTopic, c.bytes = map[string]*route{}, 0
 		}
 		c.byTopic[name] = r
@@ -147,6 +154,9 @@ func (e *Engine) buildRoute(name string) *route {
 		}
 		r.targets[b.routeIndex].add(s)
 	})
+	if e.cluster != nil {
+		e.routeAbroad(r)
+	}
 	return r
 }
 

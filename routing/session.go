@@ -20,10 +20,12 @@ func (e *Engine) openSession(c *connection, wanted *door.Session) (door.Welcome,
 		return door.Welcome{}, err
 	}
 	b, present := e.sessions.Get(c.clientID)
-	if present && b.owner() != nil {
+	if c.isOvertaken(b) {
+		return door.Welcome{}, errSessionTaken
+	} else if present && b.owner() != nil {
 		e.end(b.owner().conn, door.Parting{Cause: errSessionTaken}, "") // MQTT-3.1.4-3
 	}
-	if present = present && !b.dropped; present && wanted.CleanStart {
+	if present = present && !b.dropped; present && (wanted.CleanStart || c.isOfAnotherSession(b)) {
 		e.endSession(b)
 		present = false
 	}
@@ -40,13 +42,20 @@ func (e *Engine) openSession(c *connection, wanted *door.Session) (door.Welcome,
 	if c.claim(b); b.durable() {
 		e.write().Backlog(b.Backlog)
 	}
-	c.session = b
-	(&consumer{conn: c, backlog: b, windows: c.newWindows(wanted.Window, 0)}).attach()
+	if c.guest != nil {
+		e.setVisits(b, entry.Visits{Guest: true, Home: entry.BacklogID(c.guest.Session)})
+	}
+	c.attachSession(b, wanted.Window)
 	e.clearWill(c.clientID) // MQTT-3.1.3-9: a return within the delay cancels the will
 	if wanted.Will != nil {
 		c.setWill(wanted.Will)
 	}
 	return door.Welcome{SessionPresent: present, ExpirySeconds: expirySeconds}, nil
+}
+
+func (c *connection) attachSession(b *backlog, window int) {
+	c.session = b
+	(&consumer{conn: c, backlog: b, windows: c.newWindows(min(window, c.packetIDs().count()), 0)}).attach()
 }
 
 // resumeSession starts the deliveries of a session that has been welcomed: first its own, among
@@ -133,7 +142,11 @@ func (e *Engine) startAbsence(b *backlog) {
 		b.DetachedAtMs = e.nowMs
 		e.write().Backlog(b.Backlog)
 	}
-	b.end = e.timers.At(b.DetachedAtMs+1000*int64(e.grantExpiry(b.ExpirySeconds)), func() {
+	endsMs := b.DetachedAtMs + 1000*int64(e.grantExpiry(b.ExpirySeconds))
+	if b.isGuest() {
+		endsMs += guestGrace.Milliseconds()
+	}
+	b.end = e.timers.At(endsMs, func() {
 		if e.declared.sessions[b.Name.ClientID] != nil { // it lasts as long as the configuration says so
 			e.publishWill(b.Name.ClientID)
 			return

@@ -22,6 +22,9 @@ func (c *connection) settle(r *door.Request) (*door.Outcome, *consumer) {
 	for covered := range f.covers() {
 		c.engine.answer(covered, r.Op)
 	}
+	if c.peer != nil {
+		c.engine.noteArrival(c.peer, r.Tag)
+	}
 	return outcomeDone, k
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pontoon/configs"
+	"pontoon/deadletter"
 	"pontoon/internal/door"
 	"pontoon/internal/message"
 	"pontoon/qos"
@@ -110,6 +111,10 @@ func (e *Engine) planOwnCopy(d *draft, from *origin, original *sendPlan, t *targ
 		err = e.planPart(d, p, t.backlog.Name.Filter, t.settings)
 	} else {
 		err = e.planCopy(d, from, p, t)
+	}
+	if err != nil && from.crossing != nil {
+		e.planLastResort(p, deadletter.Refused, err.Error())
+		err = nil
 	}
 	if p.end = len(d.copies); p.stored {
 		d.storeBytes += int64(m.Size())

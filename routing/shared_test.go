@@ -145,10 +145,10 @@ func TestADeclaredSessionDoesNotExpire(t *testing.T) {
 }
 
 func TestLoansGoBackToTheirPlaces(t *testing.T) {
-	for name, end := range map[string]func(*rig, *peer){
-		"never sent":   func(_ *rig, p *peer) { p.do(leaving) },
-		"session ends": func(r *rig, p *peer) { p.committed(); r.attach(passing("c")) },
-		"after a restart, with nothing behind them": func(r *rig, p *peer) {
+	for name, end := range map[string]func(*rig, *actor){
+		"never sent":   func(_ *rig, p *actor) { p.do(leaving) },
+		"session ends": func(r *rig, p *actor) { p.committed(); r.attach(passing("c")) },
+		"after a restart, with nothing behind them": func(r *rig, p *actor) {
 			p.committed()
 			wantBodies(t, r.worker("$queue/q", 9).work(), "2", "3")
 			r.restart()

@@ -71,7 +71,7 @@ func (c *crowd) connect(client *crowdClient, cleanStart bool) {
 		}
 	}
 	var err error
-	if link.peer, err = c.tryAttach(hello); door.CauseOf(err) == door.Full {
+	if link.actor, err = c.tryAttach(hello); door.CauseOf(err) == door.Full {
 		return
 	} else if err != nil {
 		c.Fatalf("%s cannot connect: %v", client.name, err)

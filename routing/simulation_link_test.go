@@ -10,7 +10,7 @@ import (
 
 // crowdLink is one connection.
 type crowdLink struct {
-	*peer
+	*actor
 	crowd      *crowd
 	client     *crowdClient
 	generation int

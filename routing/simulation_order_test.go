@@ -58,7 +58,7 @@ type orderMessage struct {
 
 // orderWorker is a STOMP consumer, or else a lasting session at QoS 2, which keeps its messages while it is away.
 type orderWorker struct {
-	conn                       *peer
+	conn                       *actor
 	window                     int
 	isSession, onlyEven, begun bool
 }

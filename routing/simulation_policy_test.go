@@ -47,7 +47,7 @@ type policedUser struct {
 	hasSession bool
 	entries    []policedEntry
 	filters    []string
-	conn       *peer
+	conn       *actor
 	owed       map[string]bool
 }
 

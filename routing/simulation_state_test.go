@@ -69,7 +69,7 @@ func (r *rig) checkNothingLeaks() {
 	for _, c := range r.connections.Values() {
 		c.Submit([]door.Request{leaving})
 		r.flush()
-		(&peer{Attachment: c}).ready()
+		(&actor{Attachment: c}).ready()
 	}
 	r.checkEmptiesCompletely()
 }

@@ -16,7 +16,7 @@ type simSubscriber struct {
 	qos          uint8
 	cumulative   bool
 
-	conn     *peer
+	conn     *actor
 	window   int
 	unacked  []door.Event
 	got      map[*simMessage]*simReceipt

@@ -25,7 +25,7 @@ type simulation struct {
 	subscribers []*simSubscriber
 	published   map[string]*simMessage // by body
 	byID        map[message.ID]*simMessage
-	visitor     *peer
+	visitor     *actor
 	finishing   bool
 	rounds      int // of compaction
 }
@@ -229,7 +229,7 @@ type simPublisher struct {
 	sim      *simulation
 	index    int
 	level    qos.Level
-	conn     *peer
+	conn     *actor
 	count    int
 	awaiting []*simMessage
 	release  []door.PacketID // has had PUBREC, but no PUBCOMP

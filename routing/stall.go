@@ -14,7 +14,8 @@ const maxStalledBytes = 8 << 20
 // errWaiting is not a refusal: the request is to be served again later.
 var errWaiting = errors.New("the publish waits for room")
 
-// stall is the lane of a connection whose first publish waits for room, up to send_timeout. Only
+// stall is the lane of a connection whose first publish waits for room, up to send_timeout, or
+// whose first request waits for the other members of a cluster. Only
 // settlements pass it, so a client can still drain the backlog that it is waiting for.
 type stall struct {
 	requests []stalledRequest
@@ -26,12 +27,14 @@ type stall struct {
 	// restsUntilMs keeps a large transaction from being planned again at every acknowledgement.
 	restsUntilMs int64
 	// timer finds the room that no backlog announces, in the store or the dead-letter queue.
-	timer *timers.Timer
+	timer        *timers.Timer
+	isConfirming bool // it is among those that wait for other members
 }
 
 type stalledRequest struct {
 	door.Request
 	arrivedMs, bytes int64
+	confirmation     *confirmation // nil unless it waits for other members
 }
 
 // waitsFor reports whether a refusal is one that the connection is to wait out. A sinceMs of zero
@@ -102,7 +105,7 @@ func (c *connection) park(r *door.Request) {
 	for _, s := range r.Subscriptions {
 		bytes += subscriptionBytes(s)
 	}
-	c.stall.requests = append(c.stall.requests, stalledRequest{*r, c.engine.nowMs, bytes})
+	c.stall.requests = append(c.stall.requests, stalledRequest{Request: *r, arrivedMs: c.engine.nowMs, bytes: bytes})
 	c.countStalled(bytes)
 }
 
@@ -126,10 +129,17 @@ func (c *connection) retry(patient bool) {
 		if patient {
 			sinceMs = max(first.arrivedMs, s.movedMs)
 		}
-		err := c.serve(&first.Request, sinceMs)
+		var err error
+		if first.confirmation != nil && patient {
+			err = c.confirm(&first)
+		}
+		if err == nil {
+			err = c.serve(&first.Request, sinceMs)
+		}
 		if errors.Is(err, errWaiting) || c.ended {
 			break
 		}
+		c.engine.endConfirmation(first.confirmation)
 		s.requests[0], s.requests = stalledRequest{}, s.requests[1:]
 		if c.countStalled(-first.bytes); err != nil {
 			c.engine.end(c, door.Parting{Cause: err}, first.Receipt)
@@ -156,7 +166,7 @@ func (c *connection) endStall() (publishes int) {
 		return 0
 	}
 	for i := range c.stall.requests {
-		if c.stall.requests[i].Message != nil {
+		if c.engine.endConfirmation(c.stall.requests[i].confirmation); c.stall.requests[i].Message != nil {
 			publishes++
 		}
 	}

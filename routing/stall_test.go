@@ -24,7 +24,7 @@ func answers(events []door.Event) string {
 	return strings.Join(list, " ")
 }
 
-func wantAnswers(t *testing.T, p *peer, want string) {
+func wantAnswers(t *testing.T, p *actor, want string) {
 	t.Helper()
 	if got := answers(p.committed()); got != want {
 		t.Fatalf("the answers are %q, want %q", got, want)

@@ -30,7 +30,7 @@ func (c *connection) Submit(batch []door.Request) (rest []door.Request, pause <-
 				return batch[i:], c.pause()
 			} else if r.Message != nil && (c.isSlowed() || c.pace != nil && c.isTooFast(r.Message)) {
 				return batch[i:], c.untilResumed()
-			} else if e.options.Config.HasAliases() {
+			} else if e.options.Config.HasAliases() && c.peer == nil {
 				e.resolveAliases(r)
 			}
 			if refusal = c.enter(r); refusal != nil {
@@ -61,6 +61,12 @@ func (c *connection) enter(r *door.Request) error {
 			return nil
 		}
 	}
+	if c.engine.cluster != nil && r.Message == nil {
+		if wanted := c.prepare(r); wanted != nil {
+			c.awaitConfirmation(r, wanted)
+			return nil
+		}
+	}
 	err := errWaiting
 	if c.stall == nil || bypasses(r) {
 		err = c.serve(r, c.engine.nowMs)
@@ -84,6 +90,8 @@ func (c *connection) serve(r *door.Request, sinceMs int64) (err error) {
 	case door.OpPublish, door.OpPublishOnce:
 		if e.draining {
 			return errShuttingDown
+		} else if c.peer != nil {
+			err = c.receive(r)
 		} else if t != nil {
 			err = c.stageSend(t, r.Message)
 		} else if c.link != nil {
@@ -120,7 +128,11 @@ func (c *connection) serve(r *door.Request, sinceMs int64) (err error) {
 	case door.OpDetach:
 		e.end(c, *r.Parting, r.Receipt)
 		return nil
-	case door.OpAttach:
+	case door.OpVisit:
+		c.visit(int(r.Tag))
+	case door.OpExpectAnswer:
+		c.expectAnswer(r.Receipt)
+	case door.OpAttach, door.OpFence, door.OpFlush:
 	}
 	if c.noteWrites(before); err != nil {
 		return err

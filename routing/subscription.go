@@ -28,9 +28,10 @@ type subscription struct {
 	shared *backlog                   // that it is a member of
 	gap    gap
 
-	policy  string // that allows it
-	screen  *policy.Rights
-	revoked bool
+	policy    string // that allows it
+	screen    *policy.Rights
+	revoked   bool
+	feedsLink bool // as it was announced
 	// held is what its limits count: all its items but those from retained topics. leaving is the
 	// part that needs no acknowledgement, and is on its way out.
 	held, leaving load

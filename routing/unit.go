@@ -34,7 +34,7 @@ type unit struct {
 
 // unitOf names a unit by a message's headers, or else as its destination says. Two names that hash
 // alike only wait for each other.
-func unitOf(m *message.Message, s *settings, b *backlog, from *origin) entry.Unit {
+func unitOf(m *message.Message, s *settings, isShared bool, from *origin) entry.Unit {
 	var kind, name, group string
 	if m.Properties != nil {
 		for _, p := range m.Properties.User {
@@ -47,7 +47,7 @@ func unitOf(m *message.Message, s *settings, b *backlog, from *origin) entry.Uni
 	}
 	switch {
 	case name != "":
-	case s.DefaultUnitOfOrder == "none" && (group == "" || !b.Shared): // one consumer has all groups anyway
+	case s.DefaultUnitOfOrder == "none" && (group == "" || !isShared): // one consumer has all groups anyway
 		return 0
 	case s.DefaultUnitOfOrder == "none":
 		kind, name = "group", group

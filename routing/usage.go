@@ -22,6 +22,7 @@ type usage struct {
 	replyBytes   int64 // of replies in outboxes
 	pendingBytes int64 // of open transactions, and of publishes that wait for room
 	stateBytes   int64 // about the size of a checkpoint
+	othersBytes  int64 // of the other members in this process, as of the last tick
 	// lateBytes is by how much sessions, subscriptions and wills have grown since memory became full.
 	lateBytes int64
 	// heldBytes is the size of the messages in all backlogs, and holders counts the backlogs
@@ -62,7 +63,9 @@ func (e *Engine) countBacklog(b *backlog, sign int64) {
 }
 
 func (e *Engine) countSubscription(s *subscription, sign int64) {
-	e.routes.invalidate()
+	if e.routes.invalidate(); e.cluster != nil {
+		e.announce(s, int(sign))
+	}
 	e.countLate(sign * subscriptionBytes(s.Subscription))
 	e.countState(s.backlog, sign*subscriptionBytes(s.Subscription), sign*int64(entryBytes+len(s.Filter)+len(s.Selector.String())))
 }
@@ -140,6 +143,8 @@ func (e *Engine) dataBytes() int64 {
 	return u.indexBytes + u.directBytes + u.replyBytes + u.pendingBytes + e.records.VolatileBytes + e.commits.uncommittedBytes()
 }
 
-func (e *Engine) memoryBytes() int64 { return e.dataBytes() + e.options.Budget.ConnectedBytes() }
+func (e *Engine) memoryBytes() int64 {
+	return e.dataBytes() + e.usage.othersBytes + e.options.Budget.ConnectedBytes()
+}
 
 func (e *Engine) storeBytes() int64 { return int64(e.written() - e.compaction.start) }

@@ -27,6 +27,9 @@ func (c *connection) admitWill(m *message.Message) error {
 	case err != nil:
 		return err
 	case isLastingQueue(m.Topic) && e.shared[m.Topic] == nil:
+		if r, _ := e.route(m.Topic); r.owner != nil {
+			return e.admitQueueAbroad(r)
+		}
 		return e.admitQueue(m.Topic, 0)
 	case !m.Retain:
 		return nil
@@ -89,6 +92,10 @@ func (e *Engine) armWill(clientID string, sinceMs int64) {
 // the store for its next start, as MQTT 5 section 3.1.2.5 allows.
 func (e *Engine) publishWill(clientID string) {
 	if e.draining && e.hasStore() {
+		return
+	} else if w, found := e.wills.Get(clientID); found && !e.cluster.isGreeted() {
+		e.timers.Stop(w.timer)
+		w.timer = e.timers.At(e.nowMs+1, func() { e.publishWill(clientID) })
 		return
 	}
 	w := e.clearWill(clientID)

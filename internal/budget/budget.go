@@ -71,6 +71,7 @@ type Budget struct {
 	layerBytes  atomic.Int64
 	nameBytes   atomic.Int64
 	dataBytes   atomic.Int64 // of the engine
+	memberBytes sync.Map     // what each member has of dataBytes
 
 	mu       sync.Mutex
 	accounts map[*Account]struct{}
@@ -107,12 +108,16 @@ func (b *Budget) Run(ctx context.Context) {
 // KeptLimitBytes is the limit on the engine's data and ConnectedBytes together.
 func (b *Budget) KeptLimitBytes() int64 { return b.limits.MemoryBytes / 4 * 3 }
 
-// NoteData says how much the engine holds, so that pools borrow only the rest. The engine need not
-// ask for it back: a pool's limit falls as the data grows. It does nothing to a nil budget.
-func (b *Budget) NoteData(bytes int64) {
-	if b != nil {
-		b.dataBytes.Store(bytes)
+// NoteData says how much a member's engine holds, so that pools borrow only the rest, and returns what the
+// other members hold. No engine need ask for it back: a pool's limit falls as the data grows. It does nothing
+// to a nil budget.
+func (b *Budget) NoteData(member int, bytes int64) (othersBytes int64) {
+	if b == nil {
+		return 0
 	}
+	before, _ := b.memberBytes.Swap(member, bytes)
+	known, _ := before.(int64)
+	return b.dataBytes.Add(bytes-known) - bytes
 }
 
 // ConnectedBytes is what admitted connections cost, with their layers and names. A nil budget has none.

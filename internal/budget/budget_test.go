@@ -25,7 +25,7 @@ func (c *client) Evict(reason string) {
 // newBudget has nothing to lend: 16 MiB for large frames, and as much for deliveries and for writes.
 func newBudget() *Budget {
 	b := New(Limits{MemoryBytes: 256 * miB, MessageBytes: 16 * miB})
-	b.NoteData(256 * miB)
+	b.NoteData(0, 256*miB)
 	return b
 }
 

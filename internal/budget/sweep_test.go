@@ -9,7 +9,7 @@ func TestAPoolBorrowsWhatIsUnusedUntilTheEngineNeedsIt(t *testing.T) {
 	for p, bytes := range map[Pool]int64{Greetings: 200 * miB, Frames: 50 * miB, LargeFrames: 50 * miB, Writes: 200 * miB, Deliveries: 100 * miB} {
 		synctest.Test(t, func(t *testing.T) {
 			b := newBudget()
-			b.NoteData(0)
+			b.NoteData(0, 0)
 			var crowd []*client
 			for range 50 {
 				c := ask(b, p, bytes/50)
@@ -22,7 +22,7 @@ func TestAPoolBorrowsWhatIsUnusedUntilTheEngineNeedsIt(t *testing.T) {
 			if sweep(b, 2*patienceSweeps); ended(crowd) != 0 {
 				t.Errorf("pool %d ended %d while there was room", p, ended(crowd))
 			}
-			b.NoteData(256 * miB)
+			b.NoteData(0, 256*miB)
 			if b.Sweep(); ended(crowd) < 30 || ended(crowd) == 50 {
 				t.Errorf("pool %d ended %d to pay its loan back", p, ended(crowd))
 			}

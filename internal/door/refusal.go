@@ -3,6 +3,8 @@ package door
 import (
 	"errors"
 	"fmt"
+
+	"pontoon/internal/budget"
 )
 
 // Cause is the kind of a refusal, which each protocol maps to its own codes.
@@ -59,4 +61,12 @@ func CauseOf(err error) Cause {
 		return refusal.Cause
 	}
 	return 0
+}
+
+// AdmitAmong returns the refusal of a connection that a node has no room for. The last places are for known clients.
+func AdmitAmong(connections *budget.Budget, known bool) error {
+	if limit := connections.Crowded(known); limit != "" {
+		return Refuse(Busy, "the gateway has all the connections that it has room for (%s)", limit)
+	}
+	return nil
 }

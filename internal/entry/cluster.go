@@ -42,8 +42,6 @@ type InterestKey struct {
 // Terms say what a member that accepts a publish must know about subscriptions elsewhere.
 type Terms struct {
 	Wanted bool
-	// Partitioned says that only the member's own part of a partitioned topic is wanted.
-	Partitioned bool
 	// Link says that a link wants the messages.
 	Link bool
 
@@ -52,8 +50,10 @@ type Terms struct {
 	// QoS, Promotes and Durable describe it, and LetterRoom says that its copies can be dead-lettered.
 	QoS                           uint8
 	Promotes, Durable, LetterRoom bool
-	// Strict, and NoLetters for a queue with usedlq: false, say that they must not be.
-	Strict, NoLetters bool
+	// Strict says that it is under strict_order.
+	Strict bool
+	// Owner names the queue, or with Link the link, whose own settings govern its copies.
+	Owner string
 	// High says that it is over a threshold.
 	High bool
 }
@@ -61,17 +61,18 @@ type Terms struct {
 // Append appends an interest, in the form that entries and announcements share.
 func (e Interest) Append(dst []byte) []byte {
 	dst = fields.AppendUint(dst, e.Member)
-	for _, text := range [...]string{e.Filter, e.Selector, e.Subscription, e.Full} {
+	for _, text := range [...]string{e.Filter, e.Selector, e.Subscription, e.Full, e.Owner} {
 		dst = fields.AppendText(dst, text)
 	}
 	dst = fields.AppendUint(dst, e.QoS)
-	return fields.AppendUint(dst, fields.Flags(e.Wanted, e.Partitioned, e.Link, e.Promotes, e.Durable, e.LetterRoom, e.Strict, e.NoLetters, e.High))
+	return fields.AppendUint(dst, fields.Flags(e.Wanted, e.Link, e.Promotes, e.Durable, e.LetterRoom, e.Strict, e.High))
 }
 
 // ReadInterest is the inverse of Append.
 func ReadInterest(r *fields.Reader) (e Interest, err error) {
-	e.Member, e.Filter, e.Selector, e.Subscription, e.Full, e.QoS = int(r.Uint()), r.Text(), r.Text(), r.Text(), r.Text(), uint8(r.Uint())
-	r.Flags(&e.Wanted, &e.Partitioned, &e.Link, &e.Promotes, &e.Durable, &e.LetterRoom, &e.Strict, &e.NoLetters, &e.High)
+	e.Member, e.Filter, e.Selector, e.Subscription, e.Full, e.Owner = int(r.Uint()), r.Text(), r.Text(), r.Text(), r.Text(), r.Text()
+	e.QoS = uint8(r.Uint())
+	r.Flags(&e.Wanted, &e.Link, &e.Promotes, &e.Durable, &e.LetterRoom, &e.Strict, &e.High)
 	if _, err = selector.Parse(e.Selector, selector.Limits{}); err == nil {
 		err = r.Err()
 	}

@@ -5,6 +5,7 @@ package link
 import (
 	"cmp"
 	"context"
+	"errors"
 	"crypto/tls"
 	"fmt"
 	"math/rand/v2"
@@ -25,6 +26,8 @@ const (
 	minBackoff = 50 * time.Millisecond
 	maxBackoff = 5 * time.Second
 )
+
+var errDetached = errors.New("the link has let go of the engine")
 
 // link is one link of one configuration.
 type link struct {
@@ -162,11 +165,11 @@ func (l *link) connect(ctx context.Context, index int, h half, target dial.Targe
 
 // introduce finds out what the store knows of the link.
 func (l *link) introduce(target dial.Target) (door.Welcome, error) {
-	p, err := attach(l.engine, l.hello(target))
+	p, err := door.Open(l.engine, l.hello(target))
 	if err != nil {
 		return door.Welcome{}, err
 	}
-	if p.close(func(*door.Event) {}); p.ExpectsReplies {
+	if p.Close(errDetached, func(*door.Event) {}); p.ExpectsReplies {
 		l.wantsReplies.open()
 	}
 	return p.Welcome, nil

@@ -43,7 +43,7 @@ type hold struct {
 // receiver is the inbound side of one connection.
 type receiver struct {
 	*link
-	*port
+	*door.Port
 	peer wire.Peer
 	inbound
 
@@ -57,14 +57,14 @@ type receiver struct {
 }
 
 func newReceiver(l *link, peer wire.Peer, hello door.Hello, announce func()) (*receiver, error) {
-	p, err := attach(l.engine, hello)
+	p, err := door.Open(l.engine, hello)
 	if err != nil {
 		return nil, err
 	}
-	r := &receiver{link: l, port: p, peer: peer, holds: map[string]*hold{}, debts: debts{peer: peer}}
+	r := &receiver{link: l, Port: p, peer: peer, holds: map[string]*hold{}, debts: debts{peer: peer}}
 	r.inbound = inbound{rules: &l.rules, replies: l.replies(p.LinkSecret), ownMarks: message.Mark(p.Incarnation, "")[:8]}
 	if peer.Terms().IsNewSession {
-		r.add(door.Request{Op: door.OpReleaseAll})
+		r.Add(door.Request{Op: door.OpReleaseAll})
 	}
 	l.sources.answers.Filter = r.inbound.replies.RemoteFilter()
 	r.subscriber = subscribe(l, peer, announce)
@@ -76,11 +76,11 @@ func newReceiver(l *link, peer wire.Peer, hello door.Hello, announce func()) (*r
 // acknowledged by then.
 func (r *receiver) run(ctx context.Context) error {
 	defer r.status.held.Store(0)
-	defer r.close(r.handle)
+	defer r.Close(errDetached, r.handle)
 	var retry <-chan time.Time
-	for r.submit(); r.end == nil; r.submit() {
+	for r.Submit(); r.End == nil; r.Submit() {
 		var arrivals <-chan []wire.Arrival
-		if len(r.queue) == 0 && r.bytes+r.debts.bytes < maxReceivingBytes {
+		if len(r.Queue) == 0 && r.bytes+r.debts.bytes < maxReceivingBytes {
 			arrivals = r.peer.Arrivals()
 		}
 		var wantsReplies <-chan struct{}
@@ -95,10 +95,10 @@ func (r *receiver) run(ctx context.Context) error {
 			for i := range batch {
 				r.arrive(&batch[i])
 			}
-		case <-r.ready():
-			r.take(r.handle)
-		case <-r.pause:
-			r.pause = nil
+		case <-r.Ready():
+			r.Take(r.handle)
+		case <-r.Pause:
+			r.Pause = nil
 		case now := <-retry:
 			retry = nil
 			r.retryDue(now)
@@ -116,7 +116,7 @@ func (r *receiver) run(ctx context.Context) error {
 		}
 		r.peer.Flush()
 	}
-	return r.end
+	return r.End
 }
 
 func (r *receiver) arrive(a *wire.Arrival) {
@@ -196,7 +196,7 @@ func (v *visitor) target() string { return v.request.Message.Topic }
 
 func (r *receiver) ask(v *visitor) {
 	r.submitted, r.asked = append(r.submitted, v), r.asked+1
-	r.add(v.request)
+	r.Add(v.request)
 }
 
 func (r *receiver) handle(event *door.Event) {

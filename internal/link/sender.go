@@ -42,7 +42,7 @@ type departure struct {
 // sender is the outbound side of one connection.
 type sender struct {
 	*link
-	*port
+	*door.Port
 	half  half
 	peer  wire.Peer
 	terms wire.Terms
@@ -68,10 +68,10 @@ func (l *link) send(ctx context.Context, h half, peer wire.Peer, hello door.Hell
 	s := &sender{link: l, half: h, peer: peer, terms: peer.Terms(), flying: map[uint16]*departure{}, exchanges: newExchanges()}
 	hello.Session = &door.Session{Window: s.terms.Window}
 	var err error
-	if s.port, err = attach(l.engine, hello); err != nil {
+	if s.Port, err = door.Open(l.engine, hello); err != nil {
 		return err
 	}
-	defer s.close(func(*door.Event) {})
+	defer s.Close(errDetached, func(*door.Event) {})
 	s.outbound = outbound{&l.rules, l.replies(s.LinkSecret), s.Incarnation}
 	return s.run(ctx)
 }
@@ -81,20 +81,20 @@ func (s *sender) run(ctx context.Context) error {
 	defer ticker.Stop()
 	stop, hasReplies := ctx.Done(), s.hasReplies.done
 	var windDown <-chan time.Time
-	for s.end == nil && (!s.stopping || len(s.flying)+len(s.exchanges.open) > 0) {
+	for s.End == nil && (!s.stopping || len(s.flying)+len(s.exchanges.open) > 0) {
 		var ready <-chan struct{}
 		if s.bytes < maxSendingBytes || s.awaitsRelease() {
-			ready = s.ready()
+			ready = s.Ready()
 		}
 		select {
 		case <-ready:
-			s.take(s.handle)
+			s.Take(s.handle)
 		case answers := <-s.peer.Answers():
 			for _, answer := range answers {
 				s.answer(answer)
 			}
-		case <-s.pause:
-			s.pause = nil
+		case <-s.Pause:
+			s.Pause = nil
 		case <-s.pauseEnds:
 			s.pauseEnds = nil
 		case <-hasReplies:
@@ -113,9 +113,9 @@ func (s *sender) run(ctx context.Context) error {
 		}
 		s.launch()
 		s.peer.Flush()
-		s.submit()
+		s.Submit()
 	}
-	return s.end
+	return s.End
 }
 
 func (s *sender) handle(event *door.Event) {
@@ -179,7 +179,7 @@ func (s *sender) awaitsRelease() bool {
 func (s *sender) awaitReplies(now time.Time) bool {
 	if !s.ExpectsReplies {
 		s.ExpectsReplies = true
-		s.add(door.Request{Op: door.OpExpectReplies})
+		s.Add(door.Request{Op: door.OpExpectReplies})
 	}
 	if s.wantsReplies.open(); s.hasReplies.isOpen() {
 		return true
@@ -227,7 +227,7 @@ func (s *sender) answer(a wire.Answer) {
 		s.giveUp(door.OpNack, d.ID, fmt.Errorf("the peer refused a message for %.200q: %s", d.Message.Topic, a.Reason))
 		return
 	case a.Verdict == wire.Received:
-		s.add(door.Request{Op: door.OpReceived, Tag: door.Tag(d.ID), PacketID: door.PacketID(d.ID), Reply: true})
+		s.Add(door.Request{Op: door.OpReceived, Tag: door.Tag(d.ID), PacketID: door.PacketID(d.ID), Reply: true})
 	case d.isExactlyOnce:
 		s.settle(door.OpReceived, d.ID, nil)
 		s.settle(door.OpComplete, d.ID, nil)
@@ -282,5 +282,5 @@ func (s *sender) giveUp(op door.Op, id uint16, why error) {
 }
 
 func (s *sender) settle(op door.Op, id uint16, note *door.LinkNote) {
-	s.add(door.Request{Op: op, Tag: door.Tag(id), Link: note})
+	s.Add(door.Request{Op: op, Tag: door.Tag(id), Link: note})
 }

@@ -37,6 +37,18 @@ func Prepare(config *configs.Config) (*Plan, error) {
 	return p, errors.Join(problems...)
 }
 
+// Only returns the plan of some of the links.
+func (p *Plan) Only(wanted func(name string) bool) *Plan {
+	some := &Plan{config: new(*p.config)}
+	some.config.Links = nil
+	for i, l := range p.config.Links {
+		if wanted(l.Name) {
+			some.config.Links, some.tls = append(some.config.Links, l), append(some.tls, p.tls[i])
+		}
+	}
+	return some
+}
+
 // Set is the running links of a gateway.
 type Set struct {
 	engine door.Engine

@@ -8,6 +8,8 @@ type Member interface {
 	Outboxes() ([]Outbox, error)
 	// Flush returns when the other members have committed all that was in the outboxes.
 	Flush(context.Context) error
+	// Serves returns why the member admits no clients yet, or nil.
+	Serves() error
 }
 
 // Outbox is what one member has yet to pass on to another.

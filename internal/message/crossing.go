@@ -12,10 +12,13 @@ type Crossing struct {
 	Version     Version
 	// User is the sender's, if a queue that collects the message may have to attach that.
 	User string
+	// Generation is that of the sender's connection, if that has subscriptions on several members.
+	Generation uint64
 	// Partitioned says that only the subscriptions of Member are to see it.
 	Member      int
 	Partitioned bool
 	// Unheard says that no subscription of its own member took it, and that no_subscribers minds that.
+	// Member then makes it a dead letter if it has none either.
 	Unheard        bool
 	AttachesSender bool
 	// Again marks a dead letter's message, Whole a unit of work, and Will a will.
@@ -24,12 +27,12 @@ type Crossing struct {
 
 func (c *Crossing) append(dst []byte) []byte {
 	dst = fields.AppendUint(fields.AppendUint(dst, c.NotBeforeMs), c.Version)
-	dst = fields.AppendUint(fields.AppendText(dst, c.User), c.Member)
+	dst = fields.AppendUint(fields.AppendUint(fields.AppendText(dst, c.User), c.Generation), c.Member)
 	return fields.AppendUint(dst, fields.Flags(c.Partitioned, c.Unheard, c.AttachesSender, c.Again, c.Whole, c.Will))
 }
 
 func readCrossing(r *fields.Reader) *Crossing {
-	c := &Crossing{NotBeforeMs: int64(r.Uint()), Version: Version(r.Uint()), User: r.Text(), Member: int(r.Uint())}
+	c := &Crossing{NotBeforeMs: int64(r.Uint()), Version: Version(r.Uint()), User: r.Text(), Generation: r.Uint(), Member: int(r.Uint())}
 	r.Flags(&c.Partitioned, &c.Unheard, &c.AttachesSender, &c.Again, &c.Whole, &c.Will)
 	return c
 }

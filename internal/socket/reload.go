@@ -21,21 +21,32 @@ type Settings struct {
 // keep the limits that they began with. Calls must not overlap.
 func (s *Server) Reload(settings Settings) (ended int) {
 	s.warnOfFiles(&settings)
+	s.settings.Store(&settings) // a login that is enrolled from here on is reviewed under them
+	for _, c := range s.enrolled() {
+		if refusal := s.review(c, c.login, &settings); refusal != nil && c.end(refusal) {
+			ended++
+		}
+	}
+	return ended
+}
+
+// EndAll tells every client that has logged in why it must go, after the answers to what it has sent.
+func (s *Server) EndAll(cause *door.Refusal) {
+	for _, c := range s.enrolled() {
+		c.end(cause)
+	}
+}
+
+func (s *Server) enrolled() []*Conn {
 	s.mu.Lock()
-	s.settings.Store(&settings)
+	defer s.mu.Unlock()
 	enrolled := make([]*Conn, 0, len(s.conns))
 	for c := range s.conns {
 		if c.login != nil {
 			enrolled = append(enrolled, c)
 		}
 	}
-	s.mu.Unlock()
-	for _, c := range enrolled {
-		if refusal := s.review(c, c.login, &settings); refusal != nil && c.end(refusal) {
-			ended++
-		}
-	}
-	return ended
+	return enrolled
 }
 
 // enrol puts a login where every later reload will find it, once it holds under any that it has missed.
