@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/mattn/go-isatty"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"pontoon/configs"
 	"pontoon/internal/backup"
+	"pontoon/internal/backup/members"
 	"pontoon/internal/journal"
 	"pontoon/internal/journal/embedded"
 )
@@ -22,6 +25,10 @@ type exporter struct {
 	api
 	progress *progress
 	summary  backup.Summary
+	// The rest is for a store on NATS. folders has the backup's own, if it is a file.
+	salvage  bool
+	folders  []string
+	findings []members.Finding
 }
 
 func exportCommand() *cobra.Command {
@@ -30,13 +37,15 @@ func exportCommand() *cobra.Command {
 		Use:   "export BACKUP",
 		Short: "Write a backup of a running or a stopped gateway",
 		Long: "Write a backup: one portable file with all that the store holds at one moment. A BACKUP of - is standard output.\n" +
-			"A stopped gateway's is read from its data directory, and a running one's from its admin port.",
+			"A stopped gateway's is read from its data directory, and a running one's from its admin port.\n" +
+			"With store.nats it is read from those servers, whether or not the cluster runs. Give the gateways' own configuration.",
 		Example: "  pontoon store export monday.backup\n  pontoon store export --admin http://127.0.0.1:8161 - | gzip > monday.backup.gz",
 		Args:    arguments(1),
 		RunE:    func(command *cobra.Command, args []string) error { return x.run(command, args[0]) },
 	}
 	x.addAccessFlags(command)
 	addDataFlag(command, x.source)
+	command.Flags().BoolVar(&x.salvage, "salvage", false, "export what is left of a damaged store on NATS, and report what is not")
 	return command
 }
 
@@ -51,6 +60,9 @@ func (x *exporter) run(command *cobra.Command, name string) (err error) {
 	result := command.OutOrStdout()
 	switch {
 	case name != "-":
+		if info, err := os.Stat(name); err != nil || info.Mode().IsRegular() {
+			x.folders = []string{filepath.Dir(name)}
+		}
 		err = replaceBackup(name, write)
 	case isatty.IsTerminal(os.Stdout.Fd()):
 		err = errors.New("a backup is not text; name a file, or send standard output to one")
@@ -59,20 +71,26 @@ func (x *exporter) run(command *cobra.Command, name string) (err error) {
 	}
 	if stop(); err != nil && ctx.Err() != nil {
 		return errors.New("the export was interrupted")
-	} else if err == nil {
-		_, err = fmt.Fprintf(result, "%s: exported %v\n", name, x.summary)
+	} else if err != nil {
+		return err
+	} else if err := printDamage(result, x.findings); err != nil {
+		return err
 	}
+	_, err = fmt.Fprintf(result, "%s: exported %v\n", name, x.summary)
 	return err
 }
 
 // export finds the store where the flags point, or else wherever the configuration's gateway has it.
 func (x *exporter) export(ctx context.Context, out io.Writer) error {
 	path := x.source.DataDir
-	if x.url != "" && path == "" {
+	config, err := loadStore(new(*x.source))
+	if err == nil && config.UsesNATS() {
+		return x.fromNATS(ctx, out, config)
+	} else if err == nil && x.salvage {
+		return errors.New("--salvage is for a store on NATS; run `pontoon store verify --salvage` on a data directory")
+	} else if x.url != "" && path == "" {
 		return x.fromGateway(ctx, out, "")
-	}
-	config, err := loadForTool(x.source)
-	if err != nil {
+	} else if err != nil {
 		return err
 	} else if path == "" && !embedded.Exists(config.Store.Dir) {
 		if err := x.fromGateway(ctx, out, ""); err != nil {
@@ -83,6 +101,14 @@ func (x *exporter) export(ctx context.Context, out io.Writer) error {
 	err = withStore(config.Store.Dir, func(dir *embedded.Dir) error { return x.fromDir(dir, out) })
 	if errors.Is(err, embedded.ErrInUse) {
 		return x.fromGateway(ctx, out, config.Store.Dir)
+	}
+	return err
+}
+
+func (x *exporter) fromNATS(ctx context.Context, out io.Writer, config *configs.Config) (err error) {
+	x.summary, x.findings, err = clusterWork(config, x.progress, x.folders...).Export(ctx, out, x.salvage)
+	if errors.Is(err, journal.ErrDamaged) {
+		return fmt.Errorf("%w; `pontoon store verify` says what is lost, and --salvage exports the rest", err)
 	}
 	return err
 }

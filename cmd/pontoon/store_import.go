@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -17,17 +18,22 @@ func importCommand() *cobra.Command {
 	source := newSource()
 	command := &cobra.Command{
 		Use:   "import BACKUP",
-		Short: "Make a store from a backup, in a data directory that has none",
+		Short: "Make a store from a backup, in a data directory or cluster that has none",
 		Long: "Make a store from a backup, in a data directory that has none. A BACKUP of - is standard input.\n" +
+			"With store.nats it is made on those servers, for any number of cluster.members. No node may be running.\n" +
 			"The store appears only once the whole backup has been read and checked.",
 		Example: "  pontoon store import monday.backup --data ./data\n  zcat monday.backup.gz | pontoon store import -",
 		Args:    arguments(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			config, err := loadForTool(source)
+			config, err := loadStore(source)
 			if err != nil {
 				return err
 			}
 			return readBackup(command, args[0], func(file *backup.File, progress *progress) (string, error) {
+				if config.UsesNATS() {
+					summary, err := clusterWork(config, progress).Import(context.Background(), file)
+					return fmt.Sprintf("%s: imported %v", clusterName(config), summary), err
+				}
 				summary, err := importInto(config.Store.Dir, file, progress)
 				return fmt.Sprintf("%s: imported %v", config.Store.Dir, summary), err
 			})

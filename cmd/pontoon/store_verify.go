@@ -19,7 +19,7 @@ func verifyCommand() *cobra.Command {
 	var salvage bool
 	command := &cobra.Command{
 		Use:   "verify [BACKUP]",
-		Short: "Read the whole store of a stopped gateway, or a backup, and report what is lost",
+		Short: "Read the whole store of a stopped gateway, a cluster or a backup, and report what is lost",
 		Example: "  pontoon store verify --data ./data\n" +
 			"  pontoon store verify --data ./data --salvage\n" +
 			"  pontoon store verify monday.backup",
@@ -30,9 +30,11 @@ func verifyCommand() *cobra.Command {
 			} else if len(args) == 1 {
 				return verifyBackup(command, args[0])
 			}
-			config, err := loadForTool(source)
+			config, err := loadStore(source)
 			if err != nil {
 				return err
+			} else if config.UsesNATS() {
+				return verifyCluster(command, config, salvage)
 			}
 			return withStore(config.Store.Dir, func(dir *embedded.Dir) error { return verifyStore(command, dir, config.Store.Dir, salvage) })
 		},

@@ -57,6 +57,7 @@ func (s Summary) String() string {
 func (s *Summary) count(state *entry.State) {
 	for _, b := range state.Backlogs {
 		switch {
+		case outboxFor(b) >= 0:
 		case isOutbox(b):
 			s.Outboxes++
 		case isWork(b):

@@ -14,6 +14,10 @@ func Export(out io.Writer, source Source, origin Origin, progress Progress) (sum
 	if err != nil {
 		return summary, err
 	}
+	return write(out, source, state, origin)
+}
+
+func write(out io.Writer, source Source, state *entry.State, origin Origin) (summary Summary, err error) {
 	summary.count(state)
 	// The messages keep their positions, and the state follows the last of them.
 	file := newFileWriter(out, source.Extent(), origin)

@@ -21,7 +21,7 @@ func isWork(b *entry.BacklogState) bool {
 
 // isNameless reports whether the entries that say whose a backlog is are lost.
 func isNameless(b *entry.BacklogState) bool {
-	return b.Backlog.ID == 0 || !b.Backlog.Session && !b.Backlog.Shared && !isWork(b) && len(b.Subscriptions) != 1
+	return b.Backlog.ID == 0 || !b.Backlog.Session && !b.Backlog.Shared && !isWork(b) && outboxFor(b) < 0 && len(b.Subscriptions) != 1
 }
 
 func describe(b *entry.BacklogState) string {
@@ -30,6 +30,8 @@ func describe(b *entry.BacklogState) string {
 		return "an owner whose name is lost"
 	case isOutbox(b):
 		return fmt.Sprintf("the outbox of link %.200q", strings.TrimPrefix(name.ClientID, entry.LinkClientPrefix))
+	case outboxFor(b) >= 0:
+		return fmt.Sprintf("the outbox for member %d", outboxFor(b))
 	case isWork(b):
 		return fmt.Sprintf("the incomplete unit of work %.200q for %.200q", name.Name, convert.Standard.Destination(name.Filter))
 	case b.Backlog.Session:

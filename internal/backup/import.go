@@ -36,16 +36,10 @@ func (Nowhere) Checkpoint(_, _ journal.Position) error { return nil }
 // Import fills a journal from a backup. After an error, the journal is of no use.
 func Import(target Target, file *File, now time.Time, progress Progress) (Summary, error) {
 	source := watched{file, progress}
-	state, err := entry.Replay(source)
+	state, err := restored(source, file.Origin, now)
 	if err != nil {
 		return Summary{}, err
 	}
-	if file.Running {
-		forgetInbound(state)
-	}
-	sinceMs := min(max(now.UnixMilli()-file.TakenAtMs, 0), maxSkippedTime.Milliseconds())
-	state.Counters.SerialLimit += skippedSerials + message.Serial(sinceMs)*skippedSerialsPerMs
-
 	b, err := newBuilder(target, source)
 	if err != nil {
 		return Summary{}, err
@@ -53,6 +47,20 @@ func Import(target Target, file *File, now time.Time, progress Progress) (Summar
 		return Summary{}, err
 	}
 	return b.finish(state)
+}
+
+// restored returns the state that a backup's store is to start with.
+func restored(source Source, origin Origin, now time.Time) (*entry.State, error) {
+	state, err := entry.Replay(source)
+	if err != nil {
+		return nil, err
+	}
+	if origin.Running {
+		forgetInbound(state)
+	}
+	sinceMs := min(max(now.UnixMilli()-origin.TakenAtMs, 0), maxSkippedTime.Milliseconds())
+	state.Counters.SerialLimit += skippedSerials + message.Serial(sinceMs)*skippedSerialsPerMs
+	return state, nil
 }
 
 // builder writes a new journal: the messages, and then a checkpoint.

@@ -57,20 +57,13 @@ func Salvage(target Target, remains *journal.Remains, progress Progress) (*Repor
 
 // dropSuperseded removes each backlog whose name a newer one has. It was deleted in a gap.
 func dropSuperseded(state *entry.State) {
-	type name struct {
-		door.DurableName
-		session, shared bool
-	}
-	newest := map[name]entry.BacklogID{}
+	newest := map[backlogName]entry.BacklogID{}
 	for _, id := range slices.Sorted(maps.Keys(state.Backlogs)) {
 		b := state.Backlogs[id]
 		if b.Backlog.ID == 0 {
 			continue
 		}
-		key := name{b.Backlog.Name, b.Backlog.Session, b.Backlog.Shared}
-		if isOutbox(b) { // these two fields are its secret and its state, and no part of its name
-			key.User, key.Name = "", ""
-		}
+		key := nameOf(b)
 		delete(state.Backlogs, newest[key])
 		newest[key] = id
 	}

@@ -49,6 +49,9 @@ func (c *committer) restate(state *entry.State) error {
 		for _, s := range b.Subscriptions {
 			c.next().Subscribe(s)
 		}
+		if b.Visits.Backlog != 0 {
+			c.next().Visits(b.Visits)
+		}
 		for packetID := range b.Inbound {
 			c.next().Inbound(entry.Inbound{Backlog: id, PacketID: packetID, Held: true})
 		}
@@ -68,7 +71,22 @@ func (c *committer) restate(state *entry.State) error {
 	for _, value := range state.Retained {
 		c.next().Retain(*value)
 	}
+	c.restateCluster(state)
 	return c.flush()
+}
+
+func (c *committer) restateCluster(state *entry.State) {
+	for name, version := range state.Cleared {
+		c.next().Unretain(entry.Unretain{Topic: name, Version: version})
+	}
+	for _, received := range state.Received {
+		c.next().Received(received)
+	}
+	for member, interests := range state.Interests {
+		for key, terms := range interests {
+			c.next().Interest(entry.Interest{Member: member, InterestKey: key, Terms: terms})
+		}
+	}
 }
 
 // forgetInbound drops the packet ids of unfinished QoS 2 publishes, for a state that has missed what

@@ -59,7 +59,7 @@ func isPassing(err error) bool {
 		return true
 	}
 	for _, passing := range [...]error{
-		errNoLeader, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded, nats.ErrDisconnected, nats.ErrConnectionReconnecting,
+		errNoLeader, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded, nats.ErrDisconnected, nats.ErrConnectionReconnecting,
 	} {
 		if errors.Is(err, passing) {
 			return true
@@ -81,7 +81,8 @@ type api struct {
 	patience time.Duration
 }
 
-// ask makes one try. A request of nil has no body.
+// ask waits about two seconds. It repeats its request meanwhile, since a stream that is just being made or
+// is between leaders ignores it. A request of nil has no body.
 func (a api) ask(subject string, request, answer any) (err error) {
 	var body []byte
 	if request != nil {
@@ -89,15 +90,21 @@ func (a api) ask(subject string, request, answer any) (err error) {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(a.ctx, 2*answerTimeout)
-	defer cancel()
-	reply, err := a.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+subject, body)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nats.ErrTimeout
-	} else if err != nil {
+	inbox, err := a.conn.SubscribeSync(a.conn.NewInbox())
+	if err != nil {
 		return err
 	}
-	return decode(reply.Data, answer)
+	defer func() { _ = inbox.Unsubscribe() }() // it fails only if the connection is closed
+	for wait := answerTimeout / 8; wait <= answerTimeout && a.ctx.Err() == nil; wait *= 2 {
+		if err := a.conn.PublishRequest(jetstream.DefaultAPIPrefix+subject, inbox.Subject, body); err != nil {
+			return err
+		} else if reply, err := inbox.NextMsg(wait); err == nil {
+			return decode(reply.Data, answer)
+		} else if !errors.Is(err, nats.ErrTimeout) {
+			return err
+		}
+	}
+	return nats.ErrTimeout
 }
 
 func decode(reply []byte, answer any) error {

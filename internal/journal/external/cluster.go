@@ -33,7 +33,7 @@ type Cluster struct {
 	name        string
 	log, sparse zerolog.Logger
 	login       []nats.Option
-	patience    time.Duration
+	isForTool   bool
 
 	conn *nats.Conn
 	// setup is on conn, and ends with the context that the cluster was made under.
@@ -63,7 +63,7 @@ func Connect(ctx context.Context, config *configs.Config, log zerolog.Logger) (*
 
 // reach connects and calls prepare, and repeats both while the servers may only be starting.
 func reach(ctx context.Context, config *configs.Config, log zerolog.Logger, wait time.Duration, prepare func(*Cluster) error) (_ *Cluster, err error) {
-	c := &Cluster{config: config, name: config.Cluster.Name, log: log, patience: patience}
+	c := &Cluster{config: config, name: config.Cluster.Name, log: log, isForTool: wait == toolWait}
 	c.sparse = log.Sample(&zerolog.BurstSampler{Burst: 1, Period: sparseInterval})
 	if c.login, err = loginOptions(config); err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func (c *Cluster) try(ctx context.Context, prepare func(*Cluster) error) (again 
 	} else if enabled, _ := c.conn.ConnectedServerJetStream(); !enabled && c.conn.ConnectedClusterName() == "" {
 		return false, errors.New("JetStream is off; add a jetstream block to the server's configuration, or start it with -js")
 	}
-	c.setup = api{ctx, c.conn, answerTimeout}
+	c.setup = api{ctx, c.conn, 2 * answerTimeout}
 	c.headers = &stream{name: c.name + "_header", subject: c.name + ".header", writes: c.setup, reads: c.setup}
 	err = prepare(c)
 	switch denied := c.conn.LastError(); {

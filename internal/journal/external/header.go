@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"time"
 
 	"pontoon/internal/cluster/placement"
 	"pontoon/internal/journal"
@@ -36,8 +37,12 @@ type header struct {
 	sequence journal.Sequence
 }
 
-// maxMembers is the most that a serial can tell apart.
-const maxMembers = 1 << 12
+const (
+	// maxMembers is the most that a serial can tell apart.
+	maxMembers = 1 << 12
+	// creatorWait, and a tenth more for each member, is how long a node may take to make a store.
+	creatorWait = 4 * time.Second
+)
 
 func (c *Cluster) readHeader() error {
 	state, err := c.headers.State()
@@ -99,6 +104,8 @@ func (c *Cluster) establish() error {
 		err := c.readHeader()
 		if err == nil && c.header.Stage == "" {
 			err = c.beginStore()
+		} else if err == nil {
+			err = c.awaitCreator()
 		}
 		if err == nil {
 			err = c.checkHeader()
@@ -116,9 +123,21 @@ func (c *Cluster) beginStore() error {
 	if err := c.recoverHeader(); err != nil {
 		return err
 	} else if c.header.Stage != "" {
-		return c.writeFirstHeader(c.header)
+		c.header.RoomBytes = c.probeRoom()
+		return c.writeHeader(c.header)
 	}
-	return c.writeFirstHeader(c.newHeader(stageCreating, rand.Uint32()))
+	return c.writeHeader(c.newHeader(stageCreating, rand.Uint32()))
+}
+
+// awaitCreator gives the node that has begun the store time to finish. To help it would be safe, but
+// slower, and two that probe at once get in each other's way.
+func (c *Cluster) awaitCreator() (err error) {
+	deadline := time.Now().Add(creatorWait + time.Duration(c.header.Members)*creatorWait/10)
+	for err == nil && c.header.Stage == stageCreating && time.Now().Before(deadline) && c.setup.ctx.Err() == nil {
+		pause(c.setup.ctx, retryPause)
+		err = c.readHeader()
+	}
+	return err
 }
 
 // recoverHeader makes up a header that has been deleted, if there are journals. It returns
@@ -146,13 +165,6 @@ func (c *Cluster) recoverHeader() error {
 	return nil
 }
 
-// writeFirstHeader adds the servers' room. Its probe stays until the header is there, for nodes that start at once.
-func (c *Cluster) writeFirstHeader(next header) error {
-	next.RoomBytes = c.probeRoom()
-	defer c.dropProbe()
-	return c.writeHeader(next)
-}
-
 func (c *Cluster) finishStore() error {
 	for member := range c.header.Members {
 		store, err := c.createJournal(member)
@@ -167,12 +179,12 @@ func (c *Cluster) finishStore() error {
 		}
 	}
 	next := c.header
-	next.Stage = stageReady
+	next.Stage, next.RoomBytes = stageReady, c.probeRoom()
 	return c.writeHeader(next)
 }
 
 func (c *Cluster) createJournal(member int) (*Store, error) {
-	if err := c.create(c.streamName(member), natsstream.Subject(c.identity(member))); err != nil {
+	if err := c.create(c.streamName(member), natsstream.Subject(c.Identity(member))); err != nil {
 		return nil, err
 	}
 	return c.open(c.setup.ctx, member, new(witness))

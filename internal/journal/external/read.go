@@ -42,7 +42,7 @@ func (s *stream) Read(from journal.Sequence, aheadBytes int) (records []journal.
 	info, err := s.info()
 	if err != nil {
 		return nil, err
-	} else if last := s.last.Load(); uint64(info.State.Last) > last && uint64(from) <= last && info.State.First > from {
+	} else if uint64(info.State.First) > max(s.first.Load(), uint64(from)) {
 		return nil, fmt.Errorf("%w: another writer has compacted it", journal.ErrConflict)
 	}
 	err = s.reads.retry(fetch)

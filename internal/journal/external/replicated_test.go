@@ -104,6 +104,14 @@ func TestOnThreeServers(t *testing.T) {
 		wantError(t, next.Log.Snapshot().Commits(func(journal.Position, []byte) error { return nil }), journal.ErrConflict, "")
 	})
 
+	t.Run("nor is its purge, which comes after its last commit", func(t *testing.T) {
+		c := named(t, "purge")
+		mustCommit(t, fenced(t, c, 0), []byte("a"))
+		next := open(t, c, 0)
+		check(t, streamOf(t, js, "purge_journal_0").Purge(t.Context(), jetstream.WithPurgeKeep(1)))
+		wantError(t, next.Records(func([]byte) error { return nil }), journal.ErrConflict, "")
+	})
+
 	t.Run("a commit whose answer is lost is stored once", func(t *testing.T) {
 		c, dialer := named(t, "lost"), new(deafening)
 		c.login = append(c.login, nats.SetCustomDialer(dialer))
@@ -111,7 +119,7 @@ func TestOnThreeServers(t *testing.T) {
 		check(t, err)
 		defer conn.Close()
 		via := api{t.Context(), conn, patience}
-		log, err := journal.Open(&stream{name: "lost_journal_0", subject: "lost.journal.0", writes: via, reads: via}, new(witness), c.identity(0))
+		log, err := journal.Open(&stream{name: "lost_journal_0", subject: "lost.journal.0", writes: via, reads: via}, new(witness), c.Identity(0))
 		check(t, err)
 		check(t, log.Fence())
 		dialer.armed.Store(true)

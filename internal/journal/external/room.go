@@ -21,11 +21,12 @@ func (c *Cluster) probeName() string { return c.name + "_probe" }
 // probeRoom returns about what the servers could give one more stream, or zero if that is unknown. They
 // tell only their system account, but refuse anyone a stream that reserves too much.
 func (c *Cluster) probeRoom() int64 {
+	defer c.dropProbe()
 	probe := streamConfig(c.probeName(), c.name+".probe", c.Replicas())
 	for probe.MaxBytes = mostRoomBytes; probe.MaxBytes >= leastRoomBytes; probe.MaxBytes -= probe.MaxBytes / 8 {
 		var info streamInfo
 		err := c.setup.retry(func() error { return c.setup.ask("STREAM.CREATE."+probe.Name, probe, &info) })
-		if codeOf(err) == codeStreamNameIsTaken {
+		if codeOf(err) == codeStreamNameIsTaken { // by a node that was killed
 			err = c.setup.retry(func() error { return c.setup.ask("STREAM.INFO."+probe.Name, nil, &info) })
 		}
 		switch codeOf(err) {

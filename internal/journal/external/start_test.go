@@ -90,17 +90,19 @@ func TestOnOneServer(t *testing.T) {
 		_, err = c.Open(t.Context(), 0)
 		wantError(t, err, journal.ErrMismatch, "drop old records")
 	})
-	t.Run("an unfinished import keeps nodes away until it is run again", func(t *testing.T) {
+	t.Run("an import keeps nodes away, and leaves a whole store or none", func(t *testing.T) {
 		_, err := Inspect(t.Context(), config("built"))
 		wantError(t, err, ErrNoStore, "")
-		killed, refused := errors.New("killed"), errors.New("refused")
+		failed, refused := errors.New("failed"), errors.New("refused")
 		build := func(outcome error) error {
 			return Build(t.Context(), config("built"), 7, func(*Cluster) error { return refused }, func(stores []*Store) error {
+				wantError(t, refusal(t, config("built")), nil, "did not finish")
 				return errors.Join(stores[0].Log.Adopt(7), stores[0].Log.Fence(), outcome)
 			})
 		}
-		wantError(t, build(killed), killed, "")
-		wantError(t, refusal(t, config("built")), nil, "did not finish")
+		wantError(t, build(failed), failed, "")
+		_, err = Inspect(t.Context(), config("built"))
+		wantError(t, err, ErrNoStore, "")
 		check(t, build(nil))
 		fenced(t, connect(t, config("built")), 0)
 		wantError(t, build(nil), refused, "")

@@ -21,6 +21,7 @@ type Store struct {
 
 	cancel context.CancelCauseFunc
 	conns  []*nats.Conn
+	stream *stream
 }
 
 // Open checks a member's journal, and does not yet fence it. The context bounds only the opening.
@@ -31,23 +32,32 @@ func (c *Cluster) Open(ctx context.Context, member int) (*Store, error) {
 		store.Close()
 		return nil, fmt.Errorf("%w: the stream %s belongs to another store than %s; restart the gateway if the store was replaced",
 			journal.ErrMismatch, c.streamName(member), c.headers.name)
-	} else if errors.Is(err, journal.ErrDamaged) {
-		err = fmt.Errorf("%w; run `pontoon store verify` with this configuration", err)
+	} else if errors.Is(err, journal.ErrDamaged) && !c.isForTool {
+		err = fmt.Errorf("%w; run `pontoon store verify` with this configuration to see what is lost", err)
 	}
 	return store, err
 }
 
-func (c *Cluster) identity(member int) journal.Identity {
+// Identity returns that of a member's journal.
+func (c *Cluster) Identity(member int) journal.Identity {
 	return journal.Identity{Cluster: c.name, Members: c.header.Members, Member: member, HashVersion: placement.HashVersion}
 }
 
-func (c *Cluster) streamName(member int) string { return natsstream.Name(c.identity(member)) }
+func (c *Cluster) streamName(member int) string { return natsstream.Name(c.Identity(member)) }
 
-func (c *Cluster) open(ctx context.Context, member int, witness *witness) (_ *Store, err error) {
+func (c *Cluster) open(ctx context.Context, member int, witness *witness) (*Store, error) {
+	return c.openWith(ctx, member, func(s *Store) (err error) {
+		s.Log, err = journal.Open(s.stream, witness, c.Identity(member))
+		return err
+	})
+}
+
+// openWith makes a store's connections, and calls begin.
+func (c *Cluster) openWith(ctx context.Context, member int, begin func(*Store) error) (opened *Store, err error) {
 	life, cancel := context.WithCancelCause(context.Background())
 	stopWatching := context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })
-	s := &Store{MaxBytes: c.maxBytes / int64(c.header.Members), cancel: cancel}
-	stream := &stream{name: c.streamName(member), subject: natsstream.Subject(c.identity(member))}
+	stream := &stream{name: c.streamName(member), subject: natsstream.Subject(c.Identity(member))}
+	s := &Store{MaxBytes: c.maxBytes / int64(c.header.Members), cancel: cancel, stream: stream}
 	defer func() {
 		if !stopWatching() {
 			err = context.Cause(ctx)
@@ -57,7 +67,7 @@ func (c *Cluster) open(ctx context.Context, member int, witness *witness) (_ *St
 		}
 		if err != nil {
 			s.Close()
-			err = fmt.Errorf("the stream %s: %w", stream.name, err)
+			opened, err = nil, fmt.Errorf("the stream %s: %w", stream.name, err)
 		}
 	}()
 	for purpose, use := range map[string]*api{"commits": &stream.writes, "reads": &stream.reads} {
@@ -67,12 +77,9 @@ func (c *Cluster) open(ctx context.Context, member int, witness *witness) (_ *St
 		if err != nil {
 			return nil, err
 		}
-		s.conns, *use = append(s.conns, conn), api{life, conn, c.patience}
+		s.conns, *use = append(s.conns, conn), api{life, conn, patience}
 	}
-	if s.Log, err = journal.Open(stream, witness, c.identity(member)); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return s, begin(s)
 }
 
 // Close may be called from any goroutine, and more than once. A commit or read under way fails at once.

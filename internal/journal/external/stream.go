@@ -46,9 +46,11 @@ type streamInfo struct {
 		Messages, Bytes uint64
 		First           journal.Sequence `json:"first_seq"`
 		Last            journal.Sequence `json:"last_seq"`
+		LastTime        time.Time        `json:"last_ts"`
 		Lost            struct{ Bytes uint64 }
 	}
 	Cluster *jetstream.ClusterInfo
+	Now     time.Time `json:"ts"`
 }
 
 // isFromLeader tells an answer that is up to date. A follower answers too while there is no leader, and

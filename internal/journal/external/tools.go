@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -59,23 +60,16 @@ func Build(ctx context.Context, config *configs.Config, incarnation uint32, mayR
 	return err
 }
 
-func (c *Cluster) build(incarnation uint32, fill func([]*Store) error) error {
+func (c *Cluster) build(incarnation uint32, fill func([]*Store) error) (err error) {
 	next := c.newHeader(stageImporting, incarnation)
 	next.Writer = rand.Uint64()
 	if err := c.writeHeader(next); err != nil {
 		return err
 	}
-	old, err := c.journals()
-	for _, name := range old {
-		err = errors.Join(err, c.drop(name))
-	}
-	if err != nil {
-		return err
-	} else if err := c.writeFirstHeader(next); err != nil {
-		return err
-	} else if err := c.measure(); err != nil {
+	if err := c.dropJournals(); err != nil {
 		return err
 	}
+	roomBytes := c.probeRoom()
 	stores := make([]*Store, next.Members)
 	for member := range stores {
 		if stores[member], err = c.createJournal(member); err != nil {
@@ -84,9 +78,83 @@ func (c *Cluster) build(incarnation uint32, fill func([]*Store) error) error {
 		defer stores[member].Close()
 	}
 	if err := fill(stores); err != nil {
+		c.abandon()
 		return err
 	}
 	next = c.header
-	next.Stage = stageReady
+	next.Stage, next.RoomBytes = stageReady, roomBytes
 	return c.writeHeader(next)
+}
+
+func (c *Cluster) dropJournals() error {
+	names, err := c.journals()
+	for _, name := range names {
+		err = errors.Join(err, c.drop(name))
+	}
+	return err
+}
+
+// abandon leaves no store, unless another import has begun. If it fails, the next import clears up.
+func (c *Cluster) abandon() {
+	none := c.header
+	if none.Stage = ""; c.writeHeader(c.header) == nil && c.dropJournals() == nil {
+		_ = c.writeHeader(none) // as above
+	}
+}
+
+// copyBytes is how much Records fetches at once.
+const copyBytes = 4 << 20
+
+// Records is a journal.Records with all that the journal had when it was opened.
+func (s *Store) Records(visit func(record []byte) error) error {
+	last := journal.Sequence(s.stream.last.Load())
+	for from := journal.Sequence(max(s.stream.first.Load(), 1)); from <= last; {
+		records, err := s.stream.Read(from, copyBytes)
+		if errors.Is(err, journal.ErrNoRecord) {
+			break
+		} else if err != nil {
+			return err
+		}
+		for _, record := range records {
+			if from = record.Sequence + 1; record.Sequence > last {
+				break
+			} else if err := visit(record.Data); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Survey returns what is left of a damaged journal, which can be read until stop. With nothing left it
+// returns journal.ErrDamaged.
+func (c *Cluster) Survey(ctx context.Context, member int) (remains *journal.Remains, stop func(), err error) {
+	store, err := c.openWith(ctx, member, func(s *Store) error {
+		_, err := s.stream.State()
+		if err == nil {
+			remains, err = journal.Survey(s.Records, new(witness))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return remains, store.Close, nil
+}
+
+// Activity describes the writes to a stream.
+type Activity struct {
+	Records uint64
+	Last    journal.Sequence
+	// Idle is the time since the last, by the servers' clocks.
+	Idle time.Duration
+}
+
+// Activity returns zero for a stream that does not exist.
+func (c *Cluster) Activity(name string) (Activity, error) {
+	info, err := (&stream{name: name, reads: c.setup}).info()
+	if codeOf(err) == codeNoStream {
+		return Activity{}, nil
+	}
+	return Activity{info.State.Messages, info.State.Last, info.Now.Sub(info.State.LastTime)}, err
 }
