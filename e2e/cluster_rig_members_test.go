@@ -44,7 +44,9 @@ func (n *clusterNode) holders() (names []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var view struct{ Members []struct{ Node, State string } }
+	var view struct {
+		Members []struct{ Node, State string }
+	}
 	err = json.Unmarshal(body, &view)
 	for _, member := range view.Members {
 		if member.State != "up" {
