@@ -25,6 +25,7 @@ type rig struct {
 	stream     *journaltest.Stream
 	now        time.Time
 	storeBytes int64
+	member int
 	log        bytes.Buffer
 	// duringCommit runs while a commit is in flight.
 	duringCommit func()
@@ -77,7 +78,7 @@ func (r *rig) restart() {
 		maxMemory = 1 << 30
 	}
 	r.Engine, err = Open(Options{
-		Config: r.config, Journal: hookedJournal{log, r}, MaxStoreBytes: r.storeBytes, MaxMemoryBytes: maxMemory,
+		Config: r.config, Member: r.member, Journal: hookedJournal{log, r}, MaxStoreBytes: r.storeBytes, MaxMemoryBytes: maxMemory,
 		Now: func() time.Time { return r.now }, Log: zerolog.New(&r.log),
 	})
 	if err != nil {
