@@ -189,7 +189,9 @@ func (c *Cluster) Ready() error {
 		}
 	}
 	for _, i := range up {
-		if err := eventually(func() error { return c.with(i, func(conn *nats.Conn) error { return probe(conn, len(up), i == up[len(up)-1]) }) }); err != nil {
+		if err := eventually(func() error {
+			return c.with(i, func(conn *nats.Conn) error { return probe(conn, len(up), i == up[len(up)-1]) })
+		}); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -104,7 +103,7 @@ func (c *Cluster) try(ctx context.Context, prepare func(*Cluster) error) (again 
 	switch denied := c.conn.LastError(); {
 	case err == nil:
 		return false, nil
-	case errors.Is(denied, nats.ErrPermissionViolation) && !strings.Contains(denied.Error(), "$SYS"):
+	case errors.Is(denied, nats.ErrPermissionViolation):
 		return false, fmt.Errorf("%w; docs/storage.md lists the subjects that the login needs", denied)
 	case errors.Is(err, nats.ErrNoResponders):
 		return true, fmt.Errorf("JetStream does not answer; check that it is on for this account: %w", err)

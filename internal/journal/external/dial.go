@@ -31,7 +31,9 @@ func (c *Cluster) Dial(name string, options ...nats.Option) (*nats.Conn, error) 
 		nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(unansweredPings),
 		nats.Timeout(socketTimeout), nats.FlusherTimeout(socketTimeout), nats.ReconnectOnFlusherError(), nats.NoCallbacksAfterClientClose(),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			c.sparse.Warn().Err(err).Str("connection", name).Msg("NATS reports a problem")
+			if !strings.Contains(err.Error(), surveySubject) { // a login need not be allowed that
+				c.sparse.Warn().Err(err).Str("connection", name).Msg("NATS reports a problem")
+			}
 		}),
 	}
 	// A server that is known to answer comes first, since one that is silent costs a timeout.

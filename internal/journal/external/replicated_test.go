@@ -135,9 +135,10 @@ func TestOnThreeServers(t *testing.T) {
 		var written [][]byte
 		var killing sync.WaitGroup
 		for i := range 200 {
-			if i == 20 {
+			switch i {
+			case 20:
 				killing.Go(func() { servers.Kill(leader) })
-			} else if i == 150 {
+			case 150:
 				killing.Wait()
 			}
 			written = append(written, fmt.Appendf(nil, "commit %d", i))

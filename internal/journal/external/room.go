@@ -12,8 +12,9 @@ import (
 const (
 	// The servers' room is looked for between these.
 	mostRoomBytes, leastRoomBytes = 1 << 46, 1 << 20
-	// surveyWait is how long servers have to describe themselves.
-	surveyWait = 200 * time.Millisecond
+	// Servers describe themselves when asked on surveySubject, and have surveyWait to do so.
+	surveySubject = "$SYS.REQ.SERVER.PING.JSZ"
+	surveyWait    = 200 * time.Millisecond
 )
 
 func (c *Cluster) probeName() string { return c.name + "_probe" }
@@ -90,7 +91,7 @@ func (c *Cluster) checkSyncing() {
 		return
 	}
 	defer func() { _ = inbox.Unsubscribe() }() // it fails only if the connection is closed
-	if c.conn.PublishRequest("$SYS.REQ.SERVER.PING.JSZ", inbox.Subject, nil) != nil {
+	if c.conn.PublishRequest(surveySubject, inbox.Subject, nil) != nil {
 		return
 	}
 	for deadline := time.Now().Add(surveyWait); ; {
