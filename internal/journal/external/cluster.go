@@ -105,6 +105,8 @@ func (c *Cluster) try(ctx context.Context, prepare func(*Cluster) error) (again 
 		return false, nil
 	case errors.Is(denied, nats.ErrPermissionViolation):
 		return false, fmt.Errorf("%w; docs/storage.md lists the subjects that the login needs", denied)
+	case codeOf(err) == codeNoStream && !c.isForTool: // another node is making it this moment
+		return true, err
 	case errors.Is(err, nats.ErrNoResponders):
 		return true, fmt.Errorf("JetStream does not answer; check that it is on for this account: %w", err)
 	}
