@@ -84,17 +84,26 @@ func (n *partitionNetwork) addNamespace(name string) {
 	n.t.Cleanup(func() { n.ip("", "netns delete "+name) })
 }
 
-// cut drops, without a word, all packets between some hosts and the others. With none it heals the network.
-func (n *partitionNetwork) cut(side ...int) {
-	for host := range partitionHosts {
+// cut drops, without a word, all packets between some hosts and the others.
+func (n *partitionNetwork) cut(side ...int) { n.cutAmong(partitionHosts, side...) }
+
+// cutAmong is cut for only the first so many hosts. The rest reach everyone.
+func (n *partitionNetwork) cutAmong(hosts int, side ...int) {
+	for host := range hosts {
 		rules := "flush ruleset\nadd table inet cut\nadd chain inet cut input { type filter hook input priority 0; }\n"
-		for other := range partitionHosts {
+		for other := range hosts {
 			if slices.Contains(side, host) != slices.Contains(side, other) {
 				rules += "add rule inet cut input ip saddr " + n.address(other) + " drop\n"
 			}
 		}
 		n.run(rules, append(n.prefix(host), "nft", "-f", "-")...)
 	}
+}
+
+// heal returns when the NATS servers have found each other again, so that the next fault is the only one.
+func (n *partitionNetwork) heal(r *faultsRun) {
+	n.cut()
+	opsCheck(n.t, r.servers.Ready())
 }
 
 // isolate cuts a node off, with any NATS servers, until the others serve everyone. Its clients still reach it.
@@ -107,23 +116,31 @@ func (n *partitionNetwork) isolate(r *faultsRun, servers ...int) {
 	r.recover()
 	witnesses.replacing.Wait()
 	witnesses.hear()
-	n.cut()
+	n.heal(r)
 }
 
 func TestClusterFaultsOfTheNetworkLoseNothing(t *testing.T) {
 	t.Parallel()
 	n := newPartitionNetwork(t)
-	runFaults(t, clusterOptions{
-		nats: natstest.StartWith(t, natstest.Options{Servers: 3, Hosts: []string{n.address(0), n.address(1), n.address(2)}, Prefix: n.prefix}),
-		host: func(node int) clusterHost { return clusterHost{prefix: n.prefix(3 + node), bind: n.address(3 + node)} },
-	}, []fault{
-		{"cut a gateway off", true, func(r *faultsRun) { n.isolate(r) }},
-		{"cut a gateway off with the NATS leader of the leases", false, func(r *faultsRun) { n.isolate(r, r.leaseLeader()) }},
+	servers := natstest.StartWith(t, natstest.Options{Servers: 3, Hosts: []string{n.address(0), n.address(1), n.address(2)}, Prefix: n.prefix})
+	runFaults(t, clusterOptions{nats: servers, host: func(node int) clusterHost {
+		// Each server has a node at first. That learns of the other servers from it.
+		return clusterHost{prefix: n.prefix(3 + node), bind: n.address(3 + node), urls: servers.URLs()[node : node+1]}
+	}}, []fault{
+		{"cut a NATS server off from the other servers, but not from the gateways", false, func(r *faultsRun) {
+			n.cutAmong(3, (r.leaseLeader()+1)%3)
+			r.began = time.Now()
+			r.recover()
+			r.awaitSpread()
+			n.heal(r)
+		}},
+		{"cut a gateway off", false, func(r *faultsRun) { n.isolate(r) }},
+		{"cut a gateway off with the NATS leader of the leases", true, func(r *faultsRun) { n.isolate(r, r.leaseLeader()) }},
 		{"cut the NATS leader of a journal off", true, func(r *faultsRun) {
 			n.cut(r.journalLeader())
 			r.began = time.Now()
 			r.recover()
-			n.cut()
+			n.heal(r)
 		}},
 	})
 }

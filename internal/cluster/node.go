@@ -49,6 +49,7 @@ type Node struct {
 	// Start sets these, before leases.
 	store           *external.Cluster
 	conn, leaseConn *nats.Conn
+	stopFollowing   []func()
 	leases          atomic.Pointer[lease.Node]
 
 	held   []atomic.Pointer[member]
@@ -118,6 +119,13 @@ func (n *Node) join(config *configs.Config) (err error) {
 		return err
 	} else if n.leaseConn, err = n.store.Dial("leases"); err != nil {
 		return err
+	}
+	for _, conn := range [...]*nats.Conn{n.conn, n.leaseConn} {
+		stop, err := lease.Follow(conn, n.name, config.Cluster.Lease)
+		if err != nil {
+			return err
+		}
+		n.stopFollowing = append(n.stopFollowing, stop)
 	}
 	ctx, cancel := context.WithTimeout(n.stopping, joinPatience)
 	defer cancel()
@@ -246,6 +254,9 @@ func (n *Node) Drain() {
 // Close follows Drain, and ends those too.
 func (n *Node) Close() {
 	n.Survey.Close()
+	for _, stop := range n.stopFollowing {
+		stop()
+	}
 	for i := range n.trunks {
 		n.trunks[i].close()
 	}

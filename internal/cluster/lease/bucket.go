@@ -26,6 +26,8 @@ func Stream(cluster string) string { return "KV_" + bucketName(cluster) }
 
 func bucketName(cluster string) string { return "pontoon_" + cluster + "_leases" }
 
+func newsPrefix(cluster string) string { return "pontoon." + cluster + ".leases." }
+
 // A record is one revision of a key. A deleted key has no value, and one that is not there has no revision.
 type record struct {
 	key      string
@@ -49,7 +51,7 @@ func newBucket(conn *nats.Conn, options *Options, timeout time.Duration) (*bucke
 	js, err := jetstream.New(conn)
 	b := &bucket{
 		conn: conn, js: js, timeout: timeout,
-		keys: "$KV." + bucketName(options.Cluster) + ".", news: "pontoon." + options.Cluster + ".leases.",
+		keys: "$KV." + bucketName(options.Cluster) + ".", news: newsPrefix(options.Cluster),
 	}
 	b.config = jetstream.StreamConfig{
 		Name: Stream(options.Cluster), Subjects: []string{b.keys + ">"}, Replicas: max(options.Replicas, 1),
