@@ -53,8 +53,8 @@ func (n *Node) AttachTo(member int, hello door.Hello, watcher door.Watcher) (doo
 		attachment, welcome, err := n.attachOnce(ctx, member, hello, watcher)
 		if cause := door.CauseOf(err); cause != door.Unavailable && cause != door.ShuttingDown {
 			return attachment, welcome, err
-		} else if hello.Link != "" && hello.Guest == nil {
-			return nil, welcome, err // its member is leaving, and it tries again by itself
+		} else if m := n.held[member].Load(); hello.Link != "" && hello.Guest == nil && (m == nil || !m.isOpen.Load()) {
+			return nil, welcome, err // its member is leaving, and waits for it to stop
 		}
 		select {
 		case <-ctx.Done():
