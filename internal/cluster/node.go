@@ -120,7 +120,7 @@ func (n *Node) join(config *configs.Config) (err error) {
 	} else if n.leaseConn, err = n.store.Dial("leases"); err != nil {
 		return err
 	}
-	for _, conn := range [...]*nats.Conn{n.conn, n.leaseConn} {
+	for _, conn := range [...]*nats.Conn{n.conn, n.leaseConn, n.store.Conn()} {
 		stop, err := lease.Follow(conn, n.name, config.Cluster.Lease)
 		if err != nil {
 			return err

@@ -131,6 +131,9 @@ func (c *Cluster) noteChanges() []nats.Option {
 	}
 }
 
+// Conn returns the cluster's own connection. New ones go first to the server that it is on.
+func (c *Cluster) Conn() *nats.Conn { return c.conn }
+
 // Replicas returns how many a new stream or bucket is to have.
 func (c *Cluster) Replicas() int { return c.config.Store.NATS.Replicas }
 

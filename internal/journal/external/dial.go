@@ -37,10 +37,10 @@ func (c *Cluster) Dial(name string, options ...nats.Option) (*nats.Conn, error) 
 		}),
 	}
 	// A server that is known to answer comes first, since one that is silent costs a timeout.
-	if c.conn != nil {
-		if i := slices.Index(urls, c.conn.ConnectedUrl()); i >= 0 {
-			urls, own = slices.Concat(urls[i:], urls[:i]), append(own, nats.DontRandomize())
-		}
+	// It may be one that the configured ones have told of, and they may all be down.
+	if known := c.conn.ConnectedUrl(); known != "" {
+		i := slices.Index(urls, known)
+		urls, own = slices.Concat([]string{known}, urls[i+1:], urls[:max(i, 0)]), append(own, nats.DontRandomize())
 	}
 	return nats.Connect(strings.Join(urls, ","), slices.Concat(own, c.login, options)...)
 }
