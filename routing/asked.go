@@ -1,8 +1,10 @@
 package routing
 
 import (
+	"crypto/sha256"
 	"strings"
 
+	"pontoon/internal/fields"
 	"pontoon/internal/link/mapping"
 	"pontoon/internal/topic"
 )
@@ -14,21 +16,26 @@ const maxAsked = 1 << 16
 // member is not told when those end, so it keeps two generations.
 type asked struct{ latest, earlier map[askedKey]struct{} }
 
-type askedKey struct {
-	answerer
-	name string
+// askedKey is a hash, since a client chooses the length of the names.
+type askedKey [16]byte
+
+func newAskedKey(who answerer, name string) askedKey {
+	sum := sha256.Sum256(fields.AppendText(fields.AppendText(fields.AppendText(nil, who.user), who.clientID), name))
+	return askedKey(sum[:])
 }
 
 // keyAbroad reports whether a name is for answers, and has its owner on another member.
 func (e *Engine) keyAbroad(who answerer, name string) (askedKey, bool) {
 	if e.cluster == nil {
 		return askedKey{}, false
-	} else if topic.IsTemporary(name) {
-		return askedKey{who, ownerOf(name)}, e.ownerElsewhere(name) != nil
+	} else if topic.IsTemporary(name) && e.ownerElsewhere(name) != nil {
+		return newAskedKey(who, ownerOf(name)), true
 	}
 	rest, isReply := strings.CutPrefix(name, mapping.ReplyPrefix)
-	link, _, _ := strings.Cut(rest, "/")
-	return askedKey{who, name}, isReply && e.places.OfLink(link) != e.options.Member
+	if link, _, _ := strings.Cut(rest, "/"); !isReply || e.isLinkHome(link) {
+		return askedKey{}, false
+	}
+	return newAskedKey(who, name), true
 }
 
 func (a *asked) has(key askedKey) bool {
@@ -41,6 +48,5 @@ func (a *asked) add(key askedKey) {
 	if a.latest == nil || len(a.latest) >= maxAsked {
 		a.latest, a.earlier = map[askedKey]struct{}{}, a.latest
 	}
-	key.name = strings.Clone(key.name)
 	a.latest[key] = struct{}{}
 }

@@ -2,9 +2,11 @@ package routing
 
 import (
 	"errors"
+	"strings"
 
 	"pontoon/deadletter"
 	"pontoon/internal/door"
+	"pontoon/internal/link/mapping"
 	"pontoon/internal/message"
 	"pontoon/internal/policy"
 	"pontoon/internal/topic"
@@ -99,7 +101,10 @@ func (e *Engine) decideSend(from *origin, name string) (*policy.Entry, error) {
 
 // checkReplyTo keeps a client from granting, to itself or another, a right to answer that it lacks.
 func (e *Engine) checkReplyTo(from *origin, m *message.Message) error {
-	if p := m.Properties; topic.IsTemporary(p.ReplyTo) && !e.isLateAnswer(p.ReplyTo) && !e.mayAnswer(from, p.ReplyTo) {
+	p := m.Properties
+	// Only a link's own member can tell its reply addresses, so the others believe a request that names one.
+	grants := topic.IsTemporary(p.ReplyTo) && !e.isLateAnswer(p.ReplyTo) || e.cluster != nil && strings.HasPrefix(p.ReplyTo, mapping.ReplyPrefix)
+	if grants && !e.mayAnswer(from, p.ReplyTo) {
 		if _, err := from.rights.Send(p.ReplyTo); err != nil {
 			return errors.New("the message asks for replies on a temporary destination of another client, which has sent this one no request")
 		}

@@ -45,6 +45,8 @@ type peer struct {
 	// answered is the last of this member's questions that it has answered.
 	answered        message.Serial
 	filters, queues int // that it has announced
+	// refused counts the publishes that its subscriptions have had refused here, by id, until it is told.
+	refused map[string]uint64
 }
 
 var errNotGreeted = door.Refuse(door.Unavailable, "the cluster is starting, and not all of its members have been heard from; try again shortly")
@@ -60,6 +62,7 @@ func newCluster(own, members int) *cluster {
 		}
 	}
 	c.wishes, c.troubled, c.cleared = map[entry.InterestKey]*wish{}, map[*subscription]*trouble{}, map[string]message.Version{}
+	c.notices = map[entry.InterestKey]entry.Terms{}
 	return c
 }
 
@@ -141,7 +144,9 @@ func (e *Engine) stateCluster() {
 // tendCluster is for each tick.
 func (e *Engine) tendCluster() {
 	e.reviewTroubles()
+	e.tellRefusals()
 	e.retireCleared()
+	e.cluster.hasMoved = len(e.cluster.confirming) > 0 // or those that have ended would stay while nobody answers
 }
 
 // settleCluster is for the end of each hold of the lock, so that what the others are told is in the same

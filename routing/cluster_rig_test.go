@@ -3,6 +3,7 @@ package routing
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,6 +26,7 @@ type way struct {
 	outbox, receiver *actor // nil while it is cut
 	inTransit        []door.Request
 	unanswered       []door.Tag
+	closing          []*actor // whose last events wait for a commit
 }
 
 var errCut = errors.New("the way is cut")
@@ -45,6 +47,9 @@ func newClusterRig(t testing.TB, yaml string, storeBytes int64) *clusterRig {
 
 // send moves what the outbox has into the network.
 func (w *way) send() (moved bool) {
+	w.closing = slices.DeleteFunc(w.closing, func(end *actor) bool {
+		return slices.ContainsFunc(end.ready(), func(event door.Event) bool { return event.Kind == door.KindEnd })
+	})
 	if w.outbox == nil {
 		var takeErr, bringErr error
 		w.outbox, takeErr = w.from.tryAttach(door.Hello{Peer: &door.Peer{Member: w.to.member, Takes: true}})
@@ -92,10 +97,10 @@ func (w *way) cut() {
 	for _, end := range []*actor{w.outbox, w.receiver} {
 		if end != nil {
 			end.do(door.Request{Op: door.OpDetach, Parting: &door.Parting{Cause: errCut}})
-			end.ready()
+			w.closing = append(w.closing, end)
 		}
 	}
-	*w = way{from: w.from, to: w.to}
+	*w = way{from: w.from, to: w.to, closing: w.closing}
 }
 
 func (c *clusterRig) crash(r *rig) {

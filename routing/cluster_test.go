@@ -100,7 +100,7 @@ func TestAFullSubscriptionTakesWhatIsOnItsWayAndThenRefusesEverywhere(t *testing
 	wantStrings(t, bodies(k.drain()), "1", "2", "3")
 	c.wait(tickInterval)
 	c.settle()
-	if err := p.try(publishing("a", "5", qos.AtLeastOnce)); err != nil {
+	if err := c.try(p, publishing("a", "5", qos.AtLeastOnce)); err != nil {
 		t.Fatal(err)
 	}
 }

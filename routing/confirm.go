@@ -31,6 +31,7 @@ type confirmation struct {
 	question message.Serial
 	wishes   []entry.InterestKey
 	marks    []entry.Place
+	refusal  error // if it cannot even be announced
 }
 
 func (e *Engine) ask() message.Serial {
@@ -65,7 +66,7 @@ func (c *connection) prepare(r *door.Request) *confirmation {
 	case door.OpConsume:
 		var existing *backlog
 		if r.Consume.Browse { // it is to see all that has been acknowledged
-			return &confirmation{question: c.engine.ask()}
+			return c.engine.newConfirmation(nil)
 		} else if r.Consume.Durable != nil {
 			existing = c.engine.durables[*r.Consume.Durable]
 		}
@@ -75,10 +76,20 @@ func (c *connection) prepare(r *door.Request) *confirmation {
 	if wishes == nil {
 		return nil
 	}
-	for _, key := range wishes {
-		c.engine.countWish(key, false, +1)
+	return c.engine.newConfirmation(wishes)
+}
+
+// newConfirmation keeps clients that try again and again from filling the store through an outbox that nobody takes.
+func (e *Engine) newConfirmation(wishes []entry.InterestKey) *confirmation {
+	if e.storeBytes() > (e.stateLimitBytes()+e.options.MaxStoreBytes)/2 {
+		return &confirmation{refusal: errStoreFull}
 	}
-	return &confirmation{question: c.engine.ask(), wishes: wishes}
+	for _, key := range wishes {
+		if e.countWish(key, false, +1); e.cluster.wishes[key].subscriptions == 1 {
+			e.cluster.wishes[key].question = e.ask()
+		}
+	}
+	return &confirmation{question: e.ask(), wishes: wishes}
 }
 
 // addWish leaves out what will be refused, and what exists, so that a consumer can return while a member is away.
@@ -92,7 +103,8 @@ func (c *connection) addWish(wishes []entry.InterestKey, wanted door.Subscriptio
 		_, filter, _ := topic.SplitShared(key.Filter)
 		key, exists = entry.InterestKey{Filter: filter}, c.engine.shared[wanted.Filter] != nil
 	}
-	if exists && c.stall == nil { // or else it may be gone by its turn
+	// In a lane it may be gone by its turn. And one whose client did not wait for it has never been confirmed.
+	if w := c.engine.cluster.wishes[key]; exists && c.stall == nil && w != nil && c.engine.cluster.silent(w.question) == nil {
 		return wishes
 	}
 	return append(wishes, key)
@@ -111,8 +123,11 @@ func (c *connection) awaitConfirmation(r *door.Request, wanted *confirmation) {
 }
 
 // confirm returns errWaiting until a request at the head of its lane may be served, or its refusal.
-func (c *connection) confirm(first *stalledRequest) error {
+func (c *connection) confirm(first *stalledRequest, patient bool) error {
 	e, wanted := c.engine, first.confirmation
+	if wanted.refusal != nil || !patient {
+		return wanted.refusal
+	}
 	late := e.cluster.silent(wanted.question)
 	if wanted.question == 0 {
 		if wanted.marks == nil {
@@ -125,10 +140,16 @@ func (c *connection) confirm(first *stalledRequest) error {
 		return nil
 	case e.nowMs-first.arrivedMs >= confirmPatience.Milliseconds():
 		return door.Refuse(door.Unavailable, "member %d of the cluster has not answered within %v; try again shortly", late.member, confirmPatience)
-	case !c.stall.isConfirming:
+	}
+	c.awaitAnswers()
+	return errWaiting
+}
+
+// awaitAnswers has the lane tried again when another member has answered.
+func (c *connection) awaitAnswers() {
+	if e := c.engine; !c.stall.isConfirming {
 		c.stall.isConfirming, e.cluster.confirming = true, append(e.cluster.confirming, c)
 	}
-	return errWaiting
 }
 
 // endConfirmation does nothing to nil. A subscription that has been made has taken the wishes over.

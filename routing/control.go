@@ -26,6 +26,8 @@ const (
 	controlGreeting
 	// controlSessionEnd has a client id, and the id that its session had at home.
 	controlSessionEnd
+	// controlRefused has the id of a subscription, and how many publishes its notices have had refused.
+	controlRefused
 )
 
 // tell returns what is gathering for one member, for the caller to append to.
@@ -72,7 +74,7 @@ func (e *Engine) postControl(body []byte, to ...*peer) {
 
 // obey carries out a control message. One that cannot be read is from a later version.
 func (e *Engine) obey(p *peer, body []byte) (err error) {
-	c := e.cluster
+	c, isAsked := e.cluster, false
 	for r := fields.NewReader(body); len(r.Rest()) > 0 && err == nil; {
 		switch kind := byte(r.Uint()); kind {
 		case controlInterest:
@@ -86,18 +88,27 @@ func (e *Engine) obey(p *peer, body []byte) (err error) {
 			answer := c.tell(p, controlAnswer)
 			*answer = fields.AppendUint(*answer, r.Uint())
 			c.clock = max(c.clock, message.Version(r.Uint()))
+			isAsked = true
 		case controlAnswer:
-			p.answered, c.hasMoved = message.Serial(r.Uint()), true
+			p.answered, c.hasMoved = max(p.answered, message.Serial(r.Uint())), true
 		case controlGreeting:
 			p.received.Greeted = true
 		case controlSessionEnd:
 			e.endGuest(r.Text(), entry.BacklogID(r.Uint()))
+		case controlRefused:
+			s, found := e.listed.Get(r.Text())
+			if count := r.Uint(); found {
+				s.rejected += count
+			}
 		default:
 			err = fmt.Errorf("kind %d is not known to this version", kind)
 		}
 		if err == nil {
 			err = r.Err()
 		}
+	}
+	if isAsked { // an answer vouches for the notices that stand
+		e.reviewTroubles()
 	}
 	if err != nil {
 		return fmt.Errorf("an announcement of member %d cannot be read: %w", p.member, err)

@@ -34,8 +34,8 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 		default:
 			e.deliverCopy(from, p, c, notBeforeMs)
 		}
-		if c.forced {
-			e.noteTrouble(c.notes.via, c.quotaShort())
+		if e.cluster != nil {
+			e.watchCopy(c)
 		}
 	}
 	if p.slows && from.conn != nil {

@@ -2,7 +2,6 @@ package routing
 
 import (
 	"cmp"
-	"errors"
 	"hash/crc32"
 	"slices"
 
@@ -25,12 +24,6 @@ type abroad struct {
 	takesAll  bool
 	selectors []*selector.Selector
 	notices   []notice
-}
-
-// notice is a subscription in trouble, with the settings for its copy.
-type notice struct {
-	*interest
-	settings *settings
 }
 
 func (a *abroad) wants(subject *selector.Subject) bool {
@@ -60,7 +53,7 @@ func (e *Engine) routeAbroad(r *route) {
 		}
 		switch a := &r.abroad[at]; {
 		case !i.Wanted:
-			a.notices = append(a.notices, notice{i, e.settingsOfNotice(r, i)})
+			e.addNotice(r, a, i)
 		case i.selector == nil:
 			a.takesAll = true
 		default:
@@ -68,6 +61,9 @@ func (e *Engine) routeAbroad(r *route) {
 		}
 		r.feedsLink = r.feedsLink || i.Wanted && i.Link
 	})
+	if !r.toQueue && e.pauses.somewhere&closedToSends != 0 {
+		e.foreseePauses(r)
+	}
 }
 
 // crossingOf returns what other members are to be told of a message that nobody shares yet.
@@ -98,9 +94,13 @@ func (e *Engine) planPartAbroad(d *draft, from *origin, p *sendPlan) error {
 	name, _ := p.message.User(convert.UnitOfWork)
 	if _, err := e.readPart(p.message, name); err != nil {
 		return err
+	} else if p.route.toQueue {
+		if err = e.admitQueueAbroad(p.route); err != nil {
+			return err
+		}
 	}
 	p.message.Retain, p.subscribers = false, 1
-	e.describeSender(from, p.message)
+	e.describeSender(from, p)
 	return e.planCrossing(d, from, p, p.route.owner)
 }
 
@@ -133,16 +133,20 @@ func (e *Engine) planCrossings(d *draft, from *origin, p *sendPlan, only int) (r
 		}
 	}
 	if len(d.copies) > first {
-		e.describeSender(from, m)
+		e.describeSender(from, p)
 	}
 	return refusal
 }
 
 // describeSender notes what another member could not tell from the message.
-func (e *Engine) describeSender(from *origin, m *message.Message) {
-	if from.again || from.whole || from.will || from.generation != 0 {
+func (e *Engine) describeSender(from *origin, p *sendPlan) {
+	m, generation := p.message, from.generation
+	if m.Publisher == "" && from.conn != nil && (p.route.settings.DefaultUnitOfOrder == "publisher" || e.declared.ordersByPublisher) {
+		generation = from.conn.generation
+	}
+	if from.again || from.whole || from.will || generation != 0 {
 		c := crossingOf(m)
-		c.Again, c.Whole, c.Will, c.Generation = from.again, from.whole, from.will, from.generation
+		c.Again, c.Whole, c.Will, c.Generation = from.again, from.whole, from.will, generation
 	}
 	if from.client != nil && from.client.User != "" && (from.attachesSender || e.declared.attachesSenders) {
 		c := crossingOf(m)
@@ -158,14 +162,18 @@ func (e *Engine) planCrossing(d *draft, from *origin, p *sendPlan, to *peer) (re
 	m, s := p.message, to.main
 	c := copyPlan{grant: grant{notes: s.notes}, settings: p.route.settings, fate: qos.Keep, qos: 1}
 	switch {
+	case from.will: // of any level, since those of a member that has moved come before it has a way to the others
+		if c.short = e.lastShortage(true); c.short != notShort {
+			c.fate = qos.Miss
+		}
+	case m.Retain && len(m.Body) == 0: // it makes room
+		if c.short = e.lastShortage(true); c.short != notShort {
+			c.fate = qos.Refuse
+		}
 	case !m.Level.Guaranteed() && !m.Retain && to.outbox.owner() == nil:
 		c.fate, c.qos, c.short = qos.Miss, 0, shortOfMember
 	case !m.Level.Guaranteed() && !m.Retain:
 		if c.fate, c.qos, c.short = qos.Pass, 0, e.lacksRoom(d, s, qos.Pass); c.short != notShort {
-			c.fate = qos.Miss
-		}
-	case from.will:
-		if c.short = e.lastShortage(true); c.short != notShort {
 			c.fate = qos.Miss
 		}
 	default:
@@ -173,45 +181,15 @@ func (e *Engine) planCrossing(d *draft, from *origin, p *sendPlan, to *peer) (re
 			c.short = shortOfStore
 		}
 		if c.short != notShort {
-			c.fate, refusal = qos.Refuse, &blame{Refusal: c.short.refusal(s), subscription: s, settings: c.settings}
+			c.fate = qos.Refuse
 		}
+	}
+	if c.fate == qos.Refuse {
+		refusal = &blame{Refusal: c.short.refusal(s), subscription: s, settings: c.settings}
 	}
 	p.stored, d.copies = p.stored || c.fate == qos.Keep, append(d.copies, c)
 	return refusal
 }
-
-// heedNotices applies the delivery rules to the subscriptions that a member has announced as full.
-func (e *Engine) heedNotices(d *draft, from *origin, p *sendPlan, a *abroad) error {
-	for _, n := range a.notices {
-		if from.will || !n.selector.Matches(&d.subject) {
-			continue
-		} else if p.slows = p.slows || n.High; n.Full == "" {
-			continue
-		}
-		rules, straight, strict := n.settings.policy, p.route.toQueue || from.again, n.Strict || n.settings.StrictOrder
-		if rules.UseDLQ = rules.UseDLQ && !strict; straight {
-			rules = qos.Policy{Persistent: qos.All, NonPersistent: qos.All}
-		}
-		level, full := p.message.Level, qos.Full{Subscriber: qos.Subscriber{Granted: n.QoS, Promotes: n.Promotes}, Durable: n.Durable, DeadLetterHasRoom: n.LetterRoom}
-		if rules.Fate(level, full) != qos.Refuse {
-			continue
-		}
-		c := &d.copies[len(d.copies)-1]
-		c.fate, c.strict = qos.Refuse, strict
-		b := &blame{Refusal: door.Refuse(door.Full, "%s", n.Full), subscription: a.peer.main, settings: n.settings, abroad: n.Subscription}
-		if !straight {
-			var noLetter error
-			if rules.UseDLQ {
-				noLetter = errNoLetterAbroad
-			}
-			b.cite(level, strict, noLetter)
-		}
-		return b
-	}
-	return nil
-}
-
-var errNoLetterAbroad = errors.New("its member's part of the dead-letter queue has no room")
 
 // cross carries out the copy for an outbox.
 func (e *Engine) cross(from *origin, p *sendPlan, c *copyPlan) {
@@ -224,7 +202,7 @@ func (e *Engine) cross(from *origin, p *sendPlan, c *copyPlan) {
 		p.record = inMemory(m, from)
 		e.records.Hold(p.record)
 	}
-	// A Direct message that is retained must arrive, and those that follow it must not overtake it.
+	// A Direct message that is retained or a will must arrive, and those that follow it must not overtake it.
 	flags := flagAgeless | flagIf(c.fate == qos.Pass, flagTransient) | flagIf(c.fate == qos.Keep && !m.Level.Guaranteed(), flagFromRetained)
 	e.post(b.peer, item{record: p.record, notes: c.notes, qos: c.qos, flags: flags})
 	if sender := from.conn; sender != nil && s.buffered > maxOutboxLead && b.owner() != nil {

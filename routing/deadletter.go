@@ -174,7 +174,9 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 	if s.backlog.link != nil {
 		again.notes.subscriptionIDs = it.notes.subscriptionIDs
 	}
-	e.enqueue(s.backlog, again)
+	if e.enqueue(s.backlog, again); e.cluster != nil {
+		e.watchTrouble(s)
+	}
 	e.stir(s.backlog)
 	return nil
 }

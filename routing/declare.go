@@ -27,8 +27,8 @@ type declared struct {
 	// sessions and links are guests from the start.
 	elsewhere  map[string][]int
 	linkQueues map[string]bool
-	// attachesSenders says that some queue wants the user of each message that it collects.
-	attachesSenders bool
+	// These say that some queue wants the user, or the connection, of each message that it collects.
+	attachesSenders, ordersByPublisher bool
 }
 
 func (e *Engine) deadLetterName() string {
@@ -53,6 +53,7 @@ func (e *Engine) loadDeclarations() {
 		if name := topic.QueuePrefix + q.Name; !q.IsPattern() {
 			d.queues[name] = q.Topics
 			d.attachesSenders = d.attachesSenders || len(q.Topics) > 0 && config.AttributesFor(name).AttachSender == "always"
+			d.ordersByPublisher = d.ordersByPublisher || len(q.Topics) > 0 && config.AttributesFor(name).DefaultUnitOfOrder == "publisher"
 		}
 	}
 	for _, s := range config.Subscriptions {

@@ -37,10 +37,16 @@ func (e *Engine) planDedup(d *draft, from *origin, p *sendPlan) error {
 	}
 	sum := sha256.Sum256([]byte(p.message.Topic + "\x00" + id))
 	key := entry.DedupKey(sum[:])
-	if p.repeat = e.dedup.untilMs[key] > e.nowMs || d.dedupKeys[key]; p.repeat {
+	atMs, windowMs, knownUntilMs := e.nowMs, max(window.Milliseconds(), 1), e.dedup.untilMs[key]
+	if from.crossing != nil { // what counts is when it was accepted, however long it has been on its way
+		if atMs = p.message.TimestampMs; atMs <= knownUntilMs-2*windowMs {
+			return nil
+		}
+	}
+	if p.repeat = knownUntilMs > atMs || d.dedupKeys[key]; p.repeat {
 		return nil
 	}
-	if p.dedup = (entry.Dedup{Key: key, UntilMs: e.nowMs + max(window.Milliseconds(), 1)}); d.several {
+	if p.dedup = (entry.Dedup{Key: key, UntilMs: atMs + windowMs}); d.several {
 		if d.dedupKeys == nil {
 			d.dedupKeys = map[entry.DedupKey]bool{}
 		}

@@ -19,7 +19,8 @@ type blame struct {
 	rule         string
 	settings     *settings // for its copy
 	// abroad is the id of the one to blame if that is another member's. subscription is then the outbox's.
-	abroad string
+	abroad     string
+	mayBeStale bool // it rests on a notice, and is worth a recheck
 }
 
 func (b *blame) Unwrap() error { return b.Refusal }
@@ -83,7 +84,7 @@ func (e *Engine) planFailure(d *draft, from *origin, p *sendPlan, t *target, c *
 func (e *Engine) newBlame(c *copyPlan, settings *settings, level qos.Level, straight bool, noLetter error) *blame {
 	b := &blame{Refusal: c.short.refusal(c.notes.via), subscription: c.notes.via, settings: settings}
 	if c.short == shortOfQuota {
-		b.Refusal = door.Refuse(door.Full, "the quota %.200q is full, so the %v has no room", settings.Quota, c.notes.via.backlog)
+		b.Refusal = errQuotaFull(settings.Quota, c.notes.via.backlog)
 	}
 	if !straight && c.short != shortOfStore {
 		b.cite(level, c.strict, noLetter)

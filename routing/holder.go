@@ -125,6 +125,9 @@ func (e *Engine) resettle(s *subscription, settings *settings) {
 	if e.watchThresholds(s); resorts {
 		e.resort(s.backlog)
 	}
+	if e.cluster != nil && s.buffered > 0 {
+		e.watchTrouble(s)
+	}
 }
 
 // isBarred reports whether a consumer's membership of its queue or group is revoked.

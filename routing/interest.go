@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pontoon/internal/entry"
+	"pontoon/internal/message"
 	"pontoon/internal/selector"
 	"pontoon/internal/topic"
 	"pontoon/routing/internal/trie"
@@ -70,8 +71,9 @@ func (e *Engine) restoreInterests(saved map[int]map[entry.InterestKey]entry.Term
 				continue
 			}
 			e.cluster.change(key)
-			if s, found := e.listed.Get(key.Subscription); found {
-				e.noteTrouble(s, "")
+			about := scopeOf(key)
+			if s, found := e.listed.Get(about.id); found {
+				e.noteTrouble(s, about.quota)
 			}
 		}
 	}
@@ -101,7 +103,10 @@ type announcer struct {
 }
 
 // wish counts the subscriptions with one filter and selector, those that wait to be confirmed too.
-type wish struct{ subscriptions, links int }
+type wish struct {
+	subscriptions, links int
+	question             message.Serial // that followed its announcement, if a client brought it
+}
 
 func (a *announcer) change(key entry.InterestKey) {
 	a.changed, a.hasNews = append(a.changed, key), true

@@ -97,7 +97,7 @@ func (e *Engine) watchLevel(s *subscription) {
 	}
 	level := max(float64(s.held.messages)/float64(s.settings.MaxMessages), float64(s.held.bytes)/float64(s.settings.MaxBytes))
 	if e.cluster != nil {
-		e.watchTrouble(s, level >= 1)
+		e.watchTrouble(s)
 	}
 	if level < 0.5 {
 		s.warned = false

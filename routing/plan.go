@@ -171,16 +171,21 @@ func (e *Engine) planDelivery(d *draft, from *origin, p *sendPlan) (err error) {
 			return err
 		}
 		r.settings.shaping.shape(from, p)
+	} else if from.crossing != nil {
+		m.BatchWaitMs = uint16(r.settings.BatchWait.Milliseconds()) // which is not stored
 	}
 	r.settings.apply(m)
-	if err = e.planDedup(d, from, p); err != nil || p.repeat {
+	if err = e.planDedup(d, from, p); p.repeat && m.Retain && from.crossing != nil {
+		p.repeat = false // its own member has retained it, and all must agree
+		return e.planRetained(d, from, p)
+	} else if err != nil || p.repeat {
 		return err
 	} else if !r.settings.shaping.joinsWork || !isPart(from, m) {
 		return e.planTargets(d, from, p)
 	} else if r.owner != nil && from.crossing == nil {
 		return e.planPartAbroad(d, from, p)
 	}
-	return e.planPart(d, p, m.Topic, r.settings)
+	return e.planPart(d, from, p, m.Topic, r.settings)
 }
 
 // planTargets plans the copies of a message that its destination has admitted.

@@ -115,13 +115,16 @@ func (c *connection) refuse(d *draft, refusal error) {
 			c.engine.countRefusal(&copied)
 		}
 	}
+	if c.engine.cluster != nil {
+		c.engine.countRefusalAbroad(refusal)
+	}
 	c.engine.noteRefusal(c, "publish", p.message.Topic, refusal)
 }
 
 func (e *Engine) countRefusal(c *copyPlan) {
 	if s := c.notes.via; s.backlog.peer == nil {
 		if s.rejected++; e.cluster != nil {
-			e.noteTrouble(s, c.quotaShort())
+			e.watchCopy(c)
 		}
 	}
 }

@@ -1,12 +1,19 @@
 package routing
 
-import "pontoon/configs"
+import (
+	"pontoon/configs"
+	"pontoon/internal/door"
+)
 
 // quota counts the copies that were kept under one name, in whichever backlogs. Each item has the name,
 // so the count survives a restart without the messages being read.
 type quota struct {
 	configs.Quota // without limits if the configuration no longer has it
 	load
+}
+
+func errQuotaFull(name string, b *backlog) *door.Refusal {
+	return door.Refuse(door.Full, "the quota %.200q is full, so the %v has no room", name, b)
 }
 
 func (e *Engine) quota(name string) *quota {

@@ -25,7 +25,7 @@ type rig struct {
 	stream     *journaltest.Stream
 	now        time.Time
 	storeBytes int64
-	member int
+	member     int
 	log        bytes.Buffer
 	// duringCommit runs while a commit is in flight.
 	duringCommit func()

@@ -108,7 +108,7 @@ func (e *Engine) planOwnCopy(d *draft, from *origin, original *sendPlan, t *targ
 	p := &d.sends[len(d.sends)-1]
 	t.settings.shaping.shape(from, p)
 	if t.settings.shaping.joinsWork && isPart(from, m) && !t.backlog.isClosedTo(d) {
-		err = e.planPart(d, p, t.backlog.Name.Filter, t.settings)
+		err = e.planPart(d, from, p, t.backlog.Name.Filter, t.settings)
 	} else {
 		err = e.planCopy(d, from, p, t)
 	}

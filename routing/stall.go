@@ -29,6 +29,7 @@ type stall struct {
 	// timer finds the room that no backlog announces, in the store or the dead-letter queue.
 	timer        *timers.Timer
 	isConfirming bool // it is among those that wait for other members
+	recheck      recheck
 }
 
 type stalledRequest struct {
@@ -41,19 +42,23 @@ type stalledRequest struct {
 // has no time left.
 func (c *connection) waitsFor(refusal error, sinceMs int64) bool {
 	blamed, _ := errors.AsType[*blame](refusal)
-	if blamed == nil || sinceMs == 0 || c.engine.nowMs >= sinceMs+blamed.settings.SendTimeout.Milliseconds() {
-		c.blockOn(nil)
-		return false
-	}
-	if c.stall == nil {
-		if c.stallLimitBytes() == 0 {
-			return false // to wait would take memory too
+	if blamed != nil && sinceMs != 0 {
+		if dueMs := sinceMs + blamed.settings.SendTimeout.Milliseconds(); c.engine.nowMs < dueMs && c.openStall() || c.awaitsRecheck(blamed, dueMs) {
+			c.blockOn(blamed.subscription.backlog)
+			return true
 		}
+	}
+	c.blockOn(nil)
+	return false
+}
+
+// openStall reports whether the connection has a lane now. To wait takes memory too.
+func (c *connection) openStall() bool {
+	if c.stall == nil && c.stallLimitBytes() > 0 {
 		c.stall = new(stall)
 		c.poll()
 	}
-	c.blockOn(blamed.subscription.backlog)
-	return true
+	return c.stall != nil
 }
 
 func (c *connection) poll() {
@@ -130,8 +135,8 @@ func (c *connection) retry(patient bool) {
 			sinceMs = max(first.arrivedMs, s.movedMs)
 		}
 		var err error
-		if first.confirmation != nil && patient {
-			err = c.confirm(&first)
+		if first.confirmation != nil {
+			err = c.confirm(&first, patient)
 		}
 		if err == nil {
 			err = c.serve(&first.Request, sinceMs)
@@ -141,6 +146,7 @@ func (c *connection) retry(patient bool) {
 		}
 		c.engine.endConfirmation(first.confirmation)
 		s.requests[0], s.requests = stalledRequest{}, s.requests[1:]
+		s.recheck.requests = max(s.recheck.requests-1, 0)
 		if c.countStalled(-first.bytes); err != nil {
 			c.engine.end(c, door.Parting{Cause: err}, first.Receipt)
 		}

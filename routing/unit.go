@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"encoding/binary"
 	"hash/fnv"
 	"slices"
@@ -52,7 +53,9 @@ func unitOf(m *message.Message, s *settings, isShared bool, from *origin) entry.
 	case s.DefaultUnitOfOrder == "none":
 		kind, name = "group", group
 	case s.DefaultUnitOfOrder == "publisher" && m.Publisher == "" && from.conn != nil:
-		kind, name = "connection", string(binary.AppendUvarint(nil, from.conn.number))
+		kind, name = "connection", string(binary.AppendUvarint(nil, cmp.Or(from.conn.generation, from.conn.number)))
+	case s.DefaultUnitOfOrder == "publisher" && m.Publisher == "" && from.generation != 0:
+		kind, name = "connection", string(binary.AppendUvarint(nil, from.generation))
 	case s.DefaultUnitOfOrder == "publisher":
 		kind, name = "publisher", m.Publisher
 	case s.DefaultUnitOfOrder == "topic":

@@ -69,13 +69,15 @@ type plannedPart struct {
 	quota string
 }
 
-// planPart has a send join its unit of work, and reach nobody yet.
-func (e *Engine) planPart(d *draft, p *sendPlan, destination string, s *settings) error {
-	m := p.message
+// planPart has a send join its unit of work, and reach nobody yet. One that another member has
+// accepted passes a limit if a dead letter would take the same room, or if it could not become one.
+func (e *Engine) planPart(d *draft, from *origin, p *sendPlan, destination string, s *settings) error {
+	m, hasCrossed := p.message, from.crossing != nil
+	isForced := hasCrossed && e.deadLetters.queue == nil
 	name, _ := m.User(convert.UnitOfWork)
 	key := door.DurableName{ClientID: entry.WorkClientID, Name: name, Filter: destination}
 	part, err := e.readPart(m, name)
-	if err == nil && isLastingQueue(destination) && e.shared[destination] == nil {
+	if err == nil && isLastingQueue(destination) && e.shared[destination] == nil && !hasCrossed {
 		err = e.admitQueue(destination, 0)
 	}
 	if err != nil {
@@ -84,7 +86,7 @@ func (e *Engine) planPart(d *draft, p *sendPlan, destination string, s *settings
 	var held parts
 	if b := e.works[key]; b != nil {
 		held = b.work.parts
-	} else if d.parts[key] == nil {
+	} else if d.parts[key] == nil && !isForced {
 		if err := e.admitWork(len(d.parts)); err != nil {
 			return err
 		}
@@ -101,11 +103,11 @@ func (e *Engine) planPart(d *draft, p *sendPlan, destination string, s *settings
 		return door.Refuse(door.Invalid, "the unit of work %.100q has a part %d, so it cannot end with %d", name, max(held.highest, planned.highest), part.Number())
 	case held.bytes+planned.bytes+int64(m.Size()) > limit:
 		return door.Refuse(door.TooLarge, "a unit of work has at most %d bytes (limits.max_transaction_bytes)", limit)
-	case s.Quota != "" && e.isOverQuota(d, s.Quota):
+	case !isForced && s.Quota != "" && e.isOverQuota(d, s.Quota):
 		return door.Refuse(door.Full, "the quota %.200q is full, so the unit of work %.100q has no room", s.Quota, name)
-	case !e.storeHasRoom(d.storeBytes + int64(m.Size())):
+	case !hasCrossed && !e.storeHasRoom(d.storeBytes+int64(m.Size())):
 		return errStoreFull
-	case e.memoryIsFull():
+	case !hasCrossed && e.memoryIsFull():
 		return errMemoryFull
 	case d.parts == nil:
 		d.parts = map[door.DurableName]*parts{}
