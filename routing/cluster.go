@@ -25,6 +25,7 @@ type cluster struct {
 	troubles
 	confirmations
 	versions
+	declarations
 	asked asked
 	// turns count the publishes to topics under round_robin, by a hash of the topic.
 	turns [256]uint32
@@ -62,7 +63,7 @@ func newCluster(own, members int) *cluster {
 		}
 	}
 	c.wishes, c.troubled, c.cleared = map[entry.InterestKey]*wish{}, map[*subscription]*trouble{}, map[string]message.Version{}
-	c.notices = map[entry.InterestKey]entry.Terms{}
+	c.notices, c.feeds, c.foreseen = map[entry.InterestKey]entry.Terms{}, map[entry.InterestKey]*feed{}, new(trie.Trie[*interest])
 	return c
 }
 
@@ -146,6 +147,7 @@ func (e *Engine) tendCluster() {
 	e.reviewTroubles()
 	e.tellRefusals()
 	e.retireCleared()
+	e.retireFeeds()
 	e.cluster.hasMoved = len(e.cluster.confirming) > 0 // or those that have ended would stay while nobody answers
 }
 

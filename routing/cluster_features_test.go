@@ -144,3 +144,41 @@ func TestBatchWaitCrossesWithAMessageThatIsReadBack(t *testing.T) {
 		t.Fatalf("got %+v", got)
 	}
 }
+
+// declaring returns a queue on member 1 and a durable subscription on member 2, both of one topic.
+func declaring(c *clusterRig, name string) string {
+	return fmt.Sprintf("queues: [{name: %s, topics: [%s]}]\nsubscriptions: [{client_id: %s, name: d, topic: %[2]s}]",
+		strings.TrimPrefix(c.nameOn(1, "$queue/q"), "$queue/"), name, c.nameOn(2, "app"))
+}
+
+func TestWhatIsDeclaredTakesTheMessagesAcceptedUnderItsConfiguration(t *testing.T) {
+	for _, how := range []string{"reload", "restart"} {
+		t.Run(how, func(t *testing.T) {
+			c := startCluster(t, "")
+			for _, name := range []string{"a", "b"} { // nothing crosses meanwhile
+				c.wait(time.Millisecond)
+				for _, r := range c.members {
+					if r.config = loadConfig(t, threeMembers+declaring(c, name)); how == "reload" {
+						r.Reconfigure(r.config)
+					} else {
+						c.crash(r)
+					}
+					r.flush()
+				}
+				c.wait(time.Millisecond)
+				c.publisher(0).do(publishing("a", "a under "+name, qos.AtLeastOnce), publishing("b", "b under "+name, qos.AtLeastOnce))
+				c.members[0].flush()
+			}
+			c.settle()
+			c.wait(tickInterval)
+			wantStrings(t, bodies(c.members[1].worker(c.nameOn(1, "$queue/q"), 10).work()), "a under a", "b under b")
+			durable := func(wanted *door.Consume) {
+				wanted.Durable = &door.DurableName{ClientID: c.nameOn(2, "app"), Name: "d"}
+			}
+			wantStrings(t, bodies(c.members[2].worker("b", 10, durable).work()), "a under a", "b under b")
+			if c.crash(c.members[1]); len(c.members[1].cluster.feeds) != 1 {
+				t.Fatalf("it still has %v", c.members[1].cluster.feeds)
+			}
+		})
+	}
+}

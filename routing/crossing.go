@@ -43,7 +43,7 @@ func (e *Engine) routeAbroad(r *route) {
 			return isIdle
 		})
 	}
-	e.cluster.elsewhere.Match(r.topic, func(i *interest) {
+	add := func(i *interest) {
 		p := e.cluster.peers[i.Member]
 		at := slices.IndexFunc(r.abroad, func(a abroad) bool { return a.peer == p })
 		if at < 0 && r.toQueue {
@@ -60,7 +60,9 @@ func (e *Engine) routeAbroad(r *route) {
 			a.selectors = append(a.selectors, i.selector)
 		}
 		r.feedsLink = r.feedsLink || i.Wanted && i.Link
-	})
+	}
+	e.cluster.elsewhere.Match(r.topic, add)
+	e.cluster.foreseen.Match(r.topic, add)
 	if !r.toQueue && e.pauses.somewhere&closedToSends != 0 {
 		e.foreseePauses(r)
 	}

@@ -107,7 +107,9 @@ func (e *Engine) declareAll() {
 		e.declareDurable(door.DurableName{Filter: s.Topic})
 		e.declareSession(s.ClientID)
 	}
-	e.declareLinks()
+	if e.declareLinks(); e.cluster != nil {
+		e.reviewFeeds()
+	}
 }
 
 func (e *Engine) declareQueue(name string) {

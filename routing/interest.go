@@ -70,8 +70,12 @@ func (e *Engine) restoreInterests(saved map[int]map[entry.InterestKey]entry.Term
 			if e.setInterest(entry.Interest{Member: member, InterestKey: key, Terms: saved[member][key]}); member != e.options.Member {
 				continue
 			}
-			e.cluster.change(key)
 			about := scopeOf(key)
+			if about.kind == ofFeed {
+				e.cluster.addFeed(key)
+				continue
+			}
+			e.cluster.change(key)
 			if s, found := e.listed.Get(about.id); found {
 				e.noteTrouble(s, about.quota)
 			}

@@ -11,7 +11,6 @@ import (
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
 	"pontoon/internal/fields"
-	"pontoon/internal/label"
 	"pontoon/internal/message"
 	"pontoon/internal/topic"
 	"pontoon/qos"
@@ -36,6 +35,7 @@ const (
 	ofStore  byte = 's'
 	ofPause  byte = 'p'
 	ofQuota  byte = 'q'
+	ofFeed   byte = 'f' // which is no notice
 )
 
 // String returns the form that entry.InterestKey.Subscription has.
@@ -83,7 +83,7 @@ func (e *Engine) foreseePauses(r *route) {
 		if at < 0 || !slices.ContainsFunc(e.declared.queues[name], func(filter string) bool { return topic.Matches(filter, r.topic) }) {
 			continue
 		}
-		about := scope{id: label.Queue.ID(strings.TrimPrefix(name, topic.QueuePrefix)), kind: ofPause}
+		about := scope{id: queueID(name), kind: ofPause}
 		e.addNotice(r, &r.abroad[at], &interest{Interest: entry.Interest{InterestKey: entry.InterestKey{Subscription: about.String()}, Terms: entry.Terms{
 			Full: errPaused(name).Reason, QoS: 2, Promotes: true, Durable: true, LetterRoom: e.deadLetters.queue != nil, Owner: name,
 		}}})

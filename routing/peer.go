@@ -115,7 +115,10 @@ func (m manager) Flush(ctx context.Context) error {
 	var marks []entry.Place
 	var late *peer
 	err := m.awaitUntil(ctx, func() bool {
-		if marks == nil {
+		if marks == nil { // an operator is also to see what would be told at the next tick
+			m.reviewTroubles()
+			m.tellRefusals()
+			m.settleCluster()
 			marks = m.cluster.marks()
 		}
 		late = m.cluster.behind(marks)

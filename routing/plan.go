@@ -218,6 +218,8 @@ func (e *Engine) planTargets(d *draft, from *origin, p *sendPlan) (err error) {
 	}
 	if e.cluster != nil && from.crossing == nil {
 		err = cmp.Or(err, e.planCrossings(d, from, p, only))
+	} else if from.crossing != nil && !r.toQueue && (only < 0 || only == e.options.Member) {
+		e.planFormerFeeds(d, from, p)
 	}
 	if p.subscribers == 0 && err == nil {
 		return e.planUnheard(d, from, p)
