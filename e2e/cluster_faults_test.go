@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"pontoon/internal/cluster/lease"
 	"pontoon/internal/journal"
@@ -85,7 +89,35 @@ func (r *faultsRun) victim() *clusterNode {
 func (r *faultsRun) leaseLeader() int { return r.leaderOf(lease.Stream(r.name)) }
 
 func (r *faultsRun) journalLeader() int {
-	return r.leaderOf(natsstream.Name(journal.Identity{Cluster: r.name, Member: rand.IntN(r.options.members)}))
+	return r.leaderOf(r.journalOf(rand.IntN(r.options.members)))
+}
+
+func (r *faultsRun) journalOf(member int) string {
+	return natsstream.Name(journal.Identity{Cluster: r.name, Member: member})
+}
+
+// awaitReplicas waits until every NATS server has caught up, as an operator must before the next one goes down.
+// Until then the loss of another is a loss of quorum.
+func (r *faultsRun) awaitReplicas() {
+	r.t.Helper()
+	conn, err := r.servers.Connect()
+	opsCheck(r.t, err)
+	defer conn.Close()
+	streams := []string{lease.Stream(r.name)}
+	for member := range r.options.members {
+		streams = append(streams, r.journalOf(member))
+	}
+	isCurrent := func(stream string) bool {
+		var info jetstream.StreamInfo
+		reply, err := conn.Request(jetstream.DefaultAPIPrefix+"STREAM.INFO."+stream, nil, time.Second)
+		return err == nil && json.Unmarshal(reply.Data, &info) == nil && info.Cluster != nil && info.Cluster.Leader != "" &&
+			!slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current || peer.Active > time.Second })
+	}
+	for deadline := time.Now().Add(4 * patience); len(streams) > 0 && r.rest(); streams = slices.DeleteFunc(streams, isCurrent) {
+		if time.Now().After(deadline) {
+			r.t.Fatalf("a replica of each of %q stays behind", streams)
+		}
+	}
 }
 
 func (r *faultsRun) leaderOf(stream string) int {
@@ -101,7 +133,7 @@ func (r *faultsRun) revive(servers ...int) {
 	for _, i := range servers {
 		r.servers.Restart(i)
 	}
-	opsCheck(r.t, r.servers.Ready())
+	r.awaitReplicas()
 }
 
 func faultsKillGateway(r *faultsRun) {

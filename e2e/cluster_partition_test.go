@@ -100,10 +100,9 @@ func (n *partitionNetwork) cutAmong(hosts int, side ...int) {
 	}
 }
 
-// heal returns when the NATS servers have found each other again, so that the next fault is the only one.
 func (n *partitionNetwork) heal(r *faultsRun) {
 	n.cut()
-	opsCheck(n.t, r.servers.Ready())
+	r.awaitReplicas()
 }
 
 // isolate cuts a node off, with any NATS servers, until the others serve everyone. Its clients still reach it.
