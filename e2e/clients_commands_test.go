@@ -87,7 +87,11 @@ func TestAdminCommandsTrustTheConfiguredCertificateOrACA(t *testing.T) {
 		opsRun(t, beside(g, g.config, "health", "--ready"), 0, "ok")
 		opsRun(t, beside(g, g.config, "queues"), 0, "NAME")
 		opsRun(t, beside(g, g.config, "queues", "--admin", address), 0, "NAME")
-		opsRun(t, beside(g, g.config, "store", "export", filepath.Join(t.TempDir(), "backup")), 0, "exported")
+		if export := beside(g, g.config, "store", "export", filepath.Join(t.TempDir(), "backup")); g.cluster == nil {
+			opsRun(t, export, 0, "exported")
+		} else {
+			opsRun(t, export, 1, "not exported through the admin port")
+		}
 		opsRun(t, opsPontoon("queues", "--admin", "https://"+address, "--ca", files.ca, "--token", "t0ken"), 0, "NAME")
 
 		opsRun(t, beside(g, config(others, ""), "health"), 1, "is not the one in "+others.serverCert)

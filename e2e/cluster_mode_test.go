@@ -3,7 +3,9 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"flag"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -17,36 +19,112 @@ import (
 var (
 	clusterMode    = flag.Bool("cluster", false, "make each test's gateway a cluster of three nodes on three NATS servers")
 	clusterMembers = flag.Int("cluster.members", 3, "how many members the clusters of -cluster have")
-	clusterLease   = flag.Duration("cluster.lease", 3*time.Second, "the lease of a cluster whose test names none")
+	clusterLease   = flag.Duration("cluster.lease", 5*time.Second, "the lease of a cluster whose test names none")
 )
 
-// loneOnly has the tests that mean nothing in a cluster, by the reason.
-var loneOnly = map[string][]string{
-	"it works on the data directory, which a node does not have": {
-		"TestABackupGoesThroughPipes", "TestABackupOfVersion1ImportsWhole", "TestAnImportThatIsKilledLeavesNoEmptyStore",
-		"TestAStoreOfFormat1OpensWhole", "TestAStoreOfFormat2OpensWhole", "TestAStoreOfFormat3OpensWhole",
-		"TestAStoreWithRecordsOfBothFormatsOpensWhole", "TestCopyOfAStoppedStoreIsABackup",
-		"TestDamageAtEitherEndOfAStoppedStoreIsReported", "TestDamageStopsStartUpUntilItIsSalvaged",
-		"TestDefaultStoreSizeRefusesBeforeTheDiskIsFull", "TestExportAndImportHarmNothing",
-		"TestExportOfABusyGatewayHoldsAllThatWasAcknowledgedBefore", "TestFullDiskLosesNothingAndRecoversByItself",
-		"TestRecoveringGatewayIsAliveAndCanBeStopped", "TestSalvageKeepsControlsAndNamesWhatUnitsAndLinksHaveLost",
-		"TestStartUpFailureIsOneClearLine", "TestTornLastWriteIsDropped",
-	},
-	"it traces the gateway's fsyncs, which in a cluster the NATS servers make": {"TestEveryPromiseFollowsAFinishedFsync"},
-	"a cluster cannot have store.enabled: false": {
-		"TestMQTTWithoutAStoreOffersOnlyQoS0", "TestRequestAndReplyNeedNoStore", "TestSTOMPWithoutAStoreServesOnlyDirectTraffic",
-	},
+// allows reports whether -cluster makes an allowance for a test, and why.
+func allows(t testing.TB, wanted allowance) (reason string) {
+	for _, entry := range clusterAllowances {
+		for _, name := range entry.tests {
+			if *clusterMode && entry.allowance == wanted && strings.HasPrefix(t.Name()+"/", name+"/") {
+				return entry.reason
+			}
+		}
+	}
+	return ""
 }
 
 // skipIfLoneOnly is the only way in which -cluster leaves a test out.
 func skipIfLoneOnly(t *testing.T) {
 	t.Helper()
-	for reason, names := range loneOnly {
-		for _, name := range names {
-			if *clusterMode && strings.HasPrefix(t.Name()+"/", name+"/") {
-				t.Skip("only for a lone gateway: " + reason)
+	if reason := allows(t, loneOnly); reason != "" {
+		t.Skip("only for a lone gateway: " + reason)
+	}
+}
+
+// startInPlaceOfLone is startGateway under -cluster.
+func startInPlaceOfLone(t *testing.T, config string) *gateway {
+	t.Helper()
+	options := clusterOptions{config: config, members: *clusterMembers}
+	if allows(t, oneMember) != "" {
+		options.members = 1
+	}
+	if allows(t, oneNode) != "" {
+		options.nodes = 1
+	}
+	c := startCluster(t, options)
+	c.isStepwise, c.namesClients = allows(t, stepwise) != "", allows(t, assignedIDs) == ""
+	return c.gateway
+}
+
+// members is 1 for a lone gateway.
+func (g *gateway) members() int {
+	if g.cluster == nil {
+		return 1
+	}
+	return g.cluster.options.members
+}
+
+// clientID returns the id for an MQTT client that would have one assigned. Under -cluster that is
+// one of each member in turn, since with random homes a test could pass by luck.
+func (g *gateway) clientID() string {
+	c := g.cluster
+	if c == nil || !c.namesClients {
+		return ""
+	}
+	n := int(c.named.Add(1))
+	return c.nameOn(n%c.options.members, fmt.Sprint("anonymous", n, "n%d"))
+}
+
+// atHomeOf returns the node that holds a client's home, or the lone gateway.
+func (g *gateway) atHomeOf(clientID string) *gateway {
+	if g.cluster == nil {
+		return g
+	}
+	return g.cluster.holder(g.cluster.placement().OfClient(clientID, "")).gateway
+}
+
+// step comes before each thing that a client writes, and before a crash.
+func (g *gateway) step() {
+	if g != nil && g.cluster != nil && g.cluster.isStepwise {
+		g.settle()
+	}
+}
+
+// settle returns once every member has what the others have accepted or announced.
+func (g *gateway) settle() {
+	if g.cluster == nil {
+		return
+	}
+	quiet := 0 // twice, since what arrives may cause an announcement
+	eventually(g.cluster.tb, "the outboxes are empty", func() bool {
+		var view struct{ Outboxes []struct{ Messages int } }
+		body, err := g.cluster.nodes[0].get("/api/v1/cluster")
+		if err != nil || json.Unmarshal(body, &view) != nil {
+			return true // it is stopping
+		}
+		quiet++
+		for _, outbox := range view.Outboxes {
+			if outbox.Messages > 0 {
+				quiet = 0
 			}
 		}
+		return quiet == 2
+	})
+}
+
+// awaitRoom returns once every member knows that a topic's subscriptions have room again. They are told
+// at a tick, and a lone gateway knows at once.
+func (g *gateway) awaitRoom(t *testing.T, topic string) {
+	t.Helper()
+	if g.cluster == nil {
+		return
+	}
+	for member := range g.members() {
+		question := fmt.Sprintf(`{"topic": %q, "persistent": true, "client_id": %q}`, topic, g.cluster.nameOn(member, "asker%d"))
+		eventually(t, "every member accepts publishes again", func() bool {
+			return g.admin(t).post("/explain", question).text("outcome") == "accepted"
+		})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"pontoon/configs"
 	"pontoon/internal/cluster/placement"
 )
 
@@ -120,7 +121,10 @@ func (c *cluster) besides(nodes ...*clusterNode) *clusterNode {
 	return slices.DeleteFunc(c.running(), func(n *clusterNode) bool { return slices.Contains(nodes, n) })[0]
 }
 
-func (c *cluster) placement() *placement.Map { return placement.New(c.nodes[0].loaded()) }
+// placement knows only of hashes, and not of what the configuration spreads.
+func (c *cluster) placement() *placement.Map {
+	return placement.New(&configs.Config{Cluster: configs.Cluster{Members: c.options.members}})
+}
 
 // nameOn fills the %d of a pattern so that the name belongs to a member. The pattern is a client id, a
 // link's name, "$queue/…" or "$share/…".

@@ -53,6 +53,10 @@ type cluster struct {
 	nodes   []*clusterNode
 	added   int
 	turn    atomic.Uint32
+
+	// These serve the flag -cluster.
+	isStepwise, namesClients bool
+	named                    atomic.Uint32
 }
 
 // clusterNode is one process. Clients that are given its gateway connect to it alone. To start, stop or
@@ -248,7 +252,9 @@ func (c *cluster) start() {
 	for _, n := range c.nodes {
 		n.addresses = n.awaitReady(c.tb)
 	}
-	c.awaitSpread()
+	if c.addresses = c.nodes[0].addresses; len(c.nodes) > 1 {
+		c.awaitSpread()
+	}
 }
 
 // add starts a further node, and returns once it has its share of the members.

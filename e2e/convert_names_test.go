@@ -114,7 +114,10 @@ func TestSTOMPRetainedSurvivesAKillIfPersistent(t *testing.T) {
 	c = stompConnect(t, g)
 	c.subscribe("1", "/topic/kept").message("kept", "retain:true")
 	c.subscribe("2", "/topic/always").message("always", "retain:true")
-	c.subscribe("3", "/topic/gone").quiet()
+	if c.subscribe("3", "/topic/gone"); g.cluster != nil { // a cluster keeps them all
+		c.message("gone", "retain:true")
+	}
+	c.quiet()
 }
 
 func TestSTOMPDurableGetsRetainedMessagesOnlyWhenNew(t *testing.T) {

@@ -90,7 +90,7 @@ type gateway struct {
 func startGateway(t *testing.T, config string) *gateway {
 	t.Helper()
 	if skipIfLoneOnly(t); *clusterMode {
-		return startCluster(t, clusterOptions{config: config, members: *clusterMembers}).gateway
+		return startInPlaceOfLone(t, config)
 	}
 	return startLone(t, config)
 }
@@ -226,6 +226,7 @@ func (g *gateway) dial(t *testing.T, listener string) *net.TCPConn {
 // crash kills the gateway with kill -9, and starts it again on the same data.
 func (g *gateway) crash() {
 	g.t.Helper()
+	g.step()
 	g.kill()
 	g.start()
 }

@@ -16,6 +16,7 @@ import (
 // mqttClient is a client that sends only what a test tells it to.
 type mqttClient struct {
 	t       *testing.T
+	gateway *gateway
 	conn    *net.TCPConn
 	stream  net.Conn // conn, with any layers on it
 	input   *bufio.Reader
@@ -90,7 +91,7 @@ func mqttDialFor(t *testing.T, g *gateway, hello mqttHello) *mqttClient {
 	if hello.wrap != nil {
 		stream = hello.wrap(conn)
 	}
-	return &mqttClient{t: t, conn: conn, stream: stream, input: bufio.NewReader(stream), version: hello.version}
+	return &mqttClient{t: t, gateway: g, conn: conn, stream: stream, input: bufio.NewReader(stream), version: hello.version}
 }
 
 // mqttKnock sends a CONNECT, and does not wait for the answer.
@@ -105,6 +106,9 @@ func mqttKnock(t *testing.T, g *gateway, hello mqttHello) *mqttClient {
 
 func mqttConnect(t *testing.T, g *gateway, hello mqttHello) *mqttClient {
 	t.Helper()
+	if hello.id == "" && !hello.resume {
+		hello.id = g.clientID()
+	}
 	c := mqttKnock(t, g, hello)
 	if c.connack = c.next(mqttCONNACK); c.connack.code != 0 {
 		t.Fatalf("the connection was refused: %v", c.connack)
@@ -149,6 +153,7 @@ func mqttRefused(t *testing.T, g *gateway, hello mqttHello) mqttPacket {
 // write sends packets in one write.
 func (c *mqttClient) write(packets ...string) {
 	c.t.Helper()
+	c.gateway.step()
 	if err := c.tryWrite(packets...); err != nil {
 		c.t.Fatal(err)
 	}

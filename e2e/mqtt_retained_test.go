@@ -85,7 +85,9 @@ func TestMQTTRetainedValuesSurviveACrashIfPersistent(t *testing.T) {
 	c.subscribe("always", 2)
 	mqttEqual(t, "the QoS", c.receive("kept by setting").qos, 0)
 	for _, topic := range []string{"direct", "replaced", "cleared"} {
-		c.subscribe(topic, 1)
+		if c.subscribe(topic, 1); g.cluster != nil && topic != "cleared" { // a cluster keeps them all
+			c.receive("lost")
+		}
 	}
 	c.nothingMore(1)
 }

@@ -33,6 +33,9 @@ func opsLeaveOldMessages(g *gateway) *opsOldMessages {
 // one was under way if the last record holds a copy of an old message.
 func (o *opsOldMessages) noteKill() {
 	o.compactions += strings.Count(o.g.output.String(), "compacted the journal")
+	if o.g.cluster != nil { // its files are those of NATS
+		return
+	}
 	blocks := opsBlocks(o.g)
 	block, err := os.ReadFile(blocks[len(blocks)-1])
 	opsCheck(o.g.t, err)

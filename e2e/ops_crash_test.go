@@ -206,7 +206,11 @@ func (l *opsLedger) readSTOMP(c *stompClient) {
 func TestKillUnderLoadLosesNothingAndKeepsOrder(t *testing.T) {
 	t.Parallel()
 	// Each run passes more than 5 MB, so the small store takes it only by compacting all the while.
-	for seed, maxSize := range []string{"auto", "2MiB", "2MiB"} {
+	small := "2MiB"
+	if *clusterMode { // its members divide it
+		small = fmt.Sprint(2**clusterMembers, "MiB")
+	}
+	for seed, maxSize := range []string{"auto", small, small} {
 		t.Run(fmt.Sprintf("seed %d, max_size %s", seed, maxSize), func(t *testing.T) {
 			t.Parallel()
 			g := startGateway(t, "log: {level: debug}\nstore: {max_size: "+maxSize+"}"+opsRingQueue)

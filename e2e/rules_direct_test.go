@@ -17,7 +17,8 @@ var directConsumers = []consumerKind{
 // directPlug is more than the sockets hold between the gateway and a client that does not read.
 var directPlug = strings.Repeat("\xff", 8<<20)
 
-// directStall leaves the gateway stuck in a write to each of some subscribers to the topic plug.
+// directStall leaves the gateway stuck in a write to each of some subscribers to the topic plug. In a cluster
+// they must be on the nodes of their homes, since the way to another node holds a further 256 KiB.
 func directStall(t *testing.T, g *gateway, consumers ...consumer) {
 	t.Helper()
 	var peeks []func(int) ([]byte, error)
@@ -56,7 +57,7 @@ func TestADirectSubscriptionAtMaxDirectBytesFollowsTheRules(t *testing.T) {
 				for _, row := range group {
 					filters = append(filters, row.topic())
 				}
-				stalled = append(stalled, group[0].consumer.subscribe(t, g, group[0].name(), filters...))
+				stalled = append(stalled, group[0].consumer.subscribe(t, g.atHomeOf(group[0].name()), group[0].name(), filters...))
 			}
 			directStall(t, g, stalled...)
 			mqttConnect(t, g, mqttHello{}).send("plug", 0, ballast)
@@ -79,7 +80,7 @@ func directEachKind(t *testing.T, config string, test func(t *testing.T, g *gate
 		t.Run(kind.name, func(t *testing.T) {
 			t.Parallel()
 			g := startGateway(t, config)
-			c := kind.subscribe(t, g, "slow", "plug", "t")
+			c := kind.subscribe(t, g.atHomeOf("slow"), "slow", "plug", "t")
 			directStall(t, g, c)
 			test(t, g, c, g.admin(t).subscription("t"))
 		})

@@ -90,7 +90,9 @@ func matrixGateway(t *testing.T, dlq matrixDLQ, kinds []consumerKind, limit, lis
 		return startGateway(t, config), rows
 	}
 	g := startGateway(t, config+"  - {topic: nobody, no_subscribers: dead_letter}\n")
-	stompConnect(t, g).send("/topic/nobody", "fills the dead-letter queue")
+	for range g.members() { // each has a part, and the next client has the next home
+		mqttConnect(t, g, mqttHello{}).send("nobody", 1, "fills the dead-letter queue")
+	}
 	return g, rows
 }
 
@@ -188,6 +190,7 @@ func matrixRunGuaranteed(t *testing.T, g *gateway, row matrixRow) {
 	}
 	held.settle()
 	full.receive(t, "waiting")
+	g.awaitRoom(t, row.topic())
 	filler.send(row.topic(), 1, "room again")
 	full.receive(t, "room again")
 	probe.bystander.message("room again")

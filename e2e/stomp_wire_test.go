@@ -123,6 +123,7 @@ func stompEncode(command, body string, headers ...string) string {
 
 func (c *stompClient) raw(data string) {
 	c.t.Helper()
+	c.gateway.step()
 	if err := c.tryRaw(data); err != nil {
 		c.t.Fatal(err)
 	}

@@ -1,0 +1,94 @@
+package e2e
+
+// allowance is a way in which -cluster departs from three nodes, three members and clients that never wait.
+type allowance int
+
+const (
+	loneOnly    allowance = iota // the test is skipped
+	oneNode                      // which holds all members
+	oneMember                    // which the clients of all three nodes use
+	stepwise                     // before a client writes, it waits until the outboxes are empty
+	assignedIDs                  // the gateway picks the client ids that the test leaves out
+)
+
+// clusterAllowances has every test that gets one, with the limit of a cluster that is the reason.
+// docs/cluster.md states those limits, and cluster_crossing_test.go checks what holds across members.
+var clusterAllowances = []struct {
+	allowance allowance
+	reason    string
+	tests     []string
+}{
+	{loneOnly, "it works on the data directory, which a node does not have", []string{
+		"TestABackupGoesThroughPipes", "TestABackupOfVersion1ImportsWhole", "TestAnImportThatIsKilledLeavesNoEmptyStore",
+		"TestAStoreOfFormat1OpensWhole", "TestAStoreOfFormat2OpensWhole", "TestAStoreOfFormat3OpensWhole",
+		"TestAStoreWithRecordsOfBothFormatsOpensWhole", "TestCopyOfAStoppedStoreIsABackup",
+		"TestDamageAtEitherEndOfAStoppedStoreIsReported", "TestDamageStopsStartUpUntilItIsSalvaged",
+		"TestDefaultStoreSizeRefusesBeforeTheDiskIsFull", "TestExportAndImportHarmNothing",
+		"TestExportOfABusyGatewayHoldsAllThatWasAcknowledgedBefore", "TestFullDiskLosesNothingAndRecoversByItself",
+		"TestRecoveringGatewayIsAliveAndCanBeStopped", "TestSalvageKeepsControlsAndNamesWhatUnitsAndLinksHaveLost",
+		"TestStartUpFailureIsOneClearLine", "TestTornLastWriteIsDropped",
+	}},
+	{loneOnly, "it traces the gateway's fsyncs, which in a cluster the NATS servers make", []string{"TestEveryPromiseFollowsAFinishedFsync"}},
+	{loneOnly, "a cluster cannot have store.enabled: false", []string{
+		"TestMQTTWithoutAStoreOffersOnlyQoS0", "TestRequestAndReplyNeedNoStore", "TestSTOMPWithoutAStoreServesOnlyDirectTraffic",
+	}},
+
+	{oneNode, "max_connections and max_memory are a node's", []string{
+		"TestClientsThatStallInAFrameGiveWayToOneThatDoesNot",
+		"TestMQTTLimitsConnections",
+		"TestSilentConnectionsGiveWayToOnesThatSpeak",
+		"TestSTOMPLimitsAreExactAndNamed",
+		"TestSubscribersThatDoNotReadAreEndedAndLoseNothing",
+	}},
+	{oneNode, "each node reloads by itself", []string{
+		"TestACertificateAndItsKeyMayBeWrittenOneAfterTheOther",
+		"TestAUserWhoIsRemovedFromTheFileIsDisconnected",
+		"TestCertificatesRotateAndOnlyTheRevokedAreEnded",
+		"TestChangesThatNeedARestartAreNamedAndTheRestApply",
+		"TestEachTriggerReloads",
+	}},
+	{oneNode, "the rig has no certificate with which to ask where the members are", []string{"TestAdminCommandsTrustTheConfiguredCertificateOrACA"}},
+
+	{oneMember, "all or nothing holds within a member, and these publishers do not wait for another to say that it is full", []string{
+		"TestAPublishNeedsRoomForAllItsDeadLetters",
+		"TestARefusalLeavesNoTraceAmongConcurrentPublishers",
+		"TestControlsAProducerOverAThresholdIsSlowedAndOthersAreNot",
+		"TestNothingIsAcceptedAfterARefusalThatCloses",
+		"TestSTOMPFullBacklogRefusesOnlyAGuaranteedSend",
+	}},
+	{oneMember, "limits and quotas count on each member by itself", []string{
+		"TestControlsAQuotaIsSharedByItsDestinations",
+		"TestFullStoreRefusesUntilItIsDrained",
+		"TestMaxQueuesCountsThoseCreatedOnUse",
+		"TestMQTTLimitsSessions",
+		"TestTheDeadLetterQueueIsLimitedInAllAndForEachSource",
+	}},
+
+	{stepwise, "a subscription may pass its limit until the sender's member has heard that it is full", []string{
+		"TestADirectSubscriptionAtMaxDirectBytesFollowsTheRules",
+		"TestAFullGroupIsCoveredByAlldurOnlyIfDurable",
+		"TestAFullGuaranteedSubscriptionFollowsTheRules",
+		"TestAPublishIsRefusedAfterSendTimeout",
+		"TestAWaitingPublishIsLetInByAnyKindOfRoom",
+		"TestEachAttributeIsInheritedByItself",
+		"TestMaxBytesCountsUnacknowledgedMessages",
+		"TestMQTTFullBacklogRefusesAPublishWithoutATrace",
+		"TestOnlyAnAcceptedMessageUsesUpItsDedupID",
+		"TestOnPermanentRefusal",
+		"TestRiverGauges",
+		"TestStrictOrderNeitherGivesUpNorOvertakes",
+		"TestTheLogNamesTheSubscriptionToBlame",
+		"TestTheMostStringentExampleStopsATopicForAnyFullSubscriber",
+		"TestWhatACollectingQueueSetsGovernsItsOwnCopy",
+	}},
+	{stepwise, "there is no order between what different connections do", []string{
+		"TestAGroupIsDurableIfAnyMemberAsked",
+		"TestControlsBatchWaitLosesAndReordersNothing",
+		"TestControlsThresholdsAreLoggedAndRefuseNothing",
+		"TestNoRouteSendsPastAPolicy",
+		"TestReplayIsAtomicThroughAKill",
+		"TestSelectorsPickAlikeOnBothProtocols",
+	}},
+
+	{assignedIDs, "they are its subject", []string{"TestMQTTAssignsClientIDs"}},
+}
