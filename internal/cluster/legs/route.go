@@ -33,9 +33,9 @@ func (c *connection) serve(r *door.Request) error {
 }
 
 // memberForSend is the home, but for a part of a unit of work: only the member that has the other parts can
-// refuse it. A session's and a link's still go by their home, which has their QoS 2 state.
+// refuse it. A link's, and one at QoS 2, still go by the home, which has the state of their exchanges.
 func (c *connection) memberForSend(r *door.Request) int {
-	if m := r.Message; m.Properties != nil && c.session == nil && c.guest.Link == "" {
+	if m := r.Message; m.Properties != nil && r.Op == door.OpPublish && c.guest.Link == "" {
 		if name, _ := m.User(convert.UnitOfWork); name != "" {
 			places := c.members.Map()
 			if to := places.Config().Resolve(m.Topic); places.Config().AttributesFor(to).UnitOfWork == "single_message" {

@@ -40,6 +40,10 @@ const (
 	codeStreamNameIsTaken                     = jetstream.JSErrCodeStreamNameInUse
 )
 
+// absenceDoubt is how long "no such stream" is not believed. A server that lags says so of one that has just
+// been made, and may answer ahead of its leader.
+const absenceDoubt = 5 * time.Second
+
 var (
 	errClosed   = errors.New("the store has been closed")
 	errNoLeader = errors.New("the stream has no leader with a quorum")
@@ -129,6 +133,7 @@ func (a api) retry(try func() error) error {
 			return nil
 		case a.ctx.Err() != nil:
 			return context.Cause(a.ctx)
+		case codeOf(err) == codeNoStream && time.Since(began) < absenceDoubt:
 		case !isPassing(err) || a.patience == 0:
 			return err
 		case time.Since(began) > a.patience:
