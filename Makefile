@@ -20,7 +20,7 @@ test-cluster:
 
 # Every fault of a cluster, ROUNDS times, under load and with the default lease. The partitions need root and nftables.
 cluster-faults:
-	go test -count=1 -timeout 0 -parallel 1 -v ./e2e -run '^TestClusterFaults' -faults.rounds $(ROUNDS) -cluster.lease 5s
+	go test -count=1 -timeout 0 -v ./e2e -run '^TestClusterFaults' -faults.rounds $(ROUNDS) -cluster.lease 5s
 
 # The Node client of the tests is checked once `npm ci` has been run in e2e/js, and always in CI.
 lint:

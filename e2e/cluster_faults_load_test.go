@@ -19,7 +19,7 @@ const (
 	// faultsSilence is when a client gives up a node that does not even answer pings. One that does must either
 	// serve the client or end its connection.
 	faultsSilence = 3 * time.Second
-	// faultsPace is the time between a client's bursts, pings or tries to connect. It leaves the servers most of the cores.
+	// faultsPace is the time between a client's bursts, or its tries to connect.
 	faultsPace = 100 * time.Millisecond
 	// faultsMaxReads bounds a connection's life, so that clients move between nodes at all times.
 	faultsMaxReads = 400
@@ -70,8 +70,9 @@ func (l *faultsLoad) rest() bool {
 
 // awaitTurn waits until a publisher may send more, and reports whether the load goes on.
 func (l *faultsLoad) awaitTurn(publisher string) bool {
-	for l.rest() {
-		if l.lead(publisher) < faultsMaxLead {
+	for rests := 3; l.rest(); {
+		// The short selection has a third of the load, since it shares the cores with other tests.
+		if rests--; l.lead(publisher) < faultsMaxLead && (*faultsRounds > 0 || rests <= 0) {
 			return true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,6 +19,8 @@ import (
 )
 
 var faultsRounds = flag.Int("faults.rounds", 0, "how often the cluster's fault tests go through all their faults; 0 is the short selection")
+
+const faultsShortLease = 3 * time.Second
 
 // faultsRun is a cluster under load.
 type faultsRun struct {
@@ -36,7 +39,9 @@ type fault struct {
 
 // runFaults causes each fault in turn, and lets the cluster settle after it. Times are logged and not judged.
 func runFaults(t *testing.T, options clusterOptions, faults []fault) {
-	options.config = faultsConfig
+	if options.config = faultsConfig; *faultsRounds == 0 {
+		options.lease = faultsShortLease
+	}
 	c := startCluster(t, options)
 	r := &faultsRun{faultsLoad: startFaultsLoad(c), cluster: c, servers: c.options.nats}
 	r.awaitService()
@@ -218,8 +223,19 @@ func faultsKillEverything(r *faultsRun) {
 	r.start()
 }
 
-func TestClusterFaultsOfGatewaysLoseNothing(t *testing.T) {
+// The short selection mostly waits for leases and elections, so its three clusters run at once, whatever -parallel is.
+func TestClusterFaultsLoseNothing(t *testing.T) {
 	t.Parallel()
+	var running sync.WaitGroup
+	for name, test := range map[string]func(*testing.T){"gateways": faultsOfGateways, "NATS": faultsOfNATS, "network": faultsOfTheNetwork} {
+		if running.Go(func() { t.Run(name, test) }); *faultsRounds > 0 {
+			running.Wait()
+		}
+	}
+	running.Wait()
+}
+
+func faultsOfGateways(t *testing.T) {
 	runFaults(t, clusterOptions{}, []fault{
 		{"kill a gateway", false, faultsKillGateway},
 		{"freeze a gateway past its lease", false, faultsFreezeGateway},
@@ -229,8 +245,7 @@ func TestClusterFaultsOfGatewaysLoseNothing(t *testing.T) {
 	})
 }
 
-func TestClusterFaultsOfNATSLoseNothing(t *testing.T) {
-	t.Parallel()
+func faultsOfNATS(t *testing.T) {
 	runFaults(t, clusterOptions{nats: natstest.Start(t, 3)}, []fault{
 		{"kill the NATS leader of a journal", false, faultsKillServer((*faultsRun).journalLeader)},
 		{"kill the NATS leader of the leases", true, faultsKillServer((*faultsRun).leaseLeader)},

@@ -118,8 +118,7 @@ func (n *partitionNetwork) isolate(r *faultsRun, servers ...int) {
 	n.heal(r)
 }
 
-func TestClusterFaultsOfTheNetworkLoseNothing(t *testing.T) {
-	t.Parallel()
+func faultsOfTheNetwork(t *testing.T) {
 	n := newPartitionNetwork(t)
 	servers := natstest.StartWith(t, natstest.Options{Servers: 3, Hosts: []string{n.address(0), n.address(1), n.address(2)}, Prefix: n.prefix})
 	runFaults(t, clusterOptions{nats: servers, host: func(node int) clusterHost {
