@@ -127,6 +127,7 @@ func (e *Engine) finishCommit(data []byte) {
 	defer e.unlock()
 	c := &e.commits
 	c.committed = c.inFlight
+	e.compaction.commits++
 	if cap(data) <= keptBufferBytes || cap(data) <= 2*maxUncommittedBytes && len(data) > cap(data)/4 {
 		c.spare = data[:0]
 	}

@@ -13,6 +13,9 @@ const (
 	usualStepBytes = 512 << 10
 	// maxIdleBytes is how much may be dead, or unreplayed, before a large store acts on it.
 	maxIdleBytes = 64 << 20
+	// remoteCommitBytes take as long to replay from NATS servers as one more commit does, however small.
+	// smallCommitBytes is the size that is assumed for commits which were not counted.
+	remoteCommitBytes, smallCommitBytes = 4 << 10, 256
 	// leadCommits is about how many commits pass between deciding on a round and its first purge.
 	leadCommits = 4
 	// considerEveryMs keeps a busy engine from weighing a round after every commit.
@@ -27,6 +30,7 @@ const (
 type compaction struct {
 	start      journal.Position // of the journal
 	replayFrom journal.Position // where the last checkpoint began
+	commits    int64            // about how many there have been since
 
 	// reads has the lowest position of each read that is under way. Whoever reads changes it, under the lock.
 	reads map[*journal.Position]struct{}
@@ -118,7 +122,7 @@ func (e *Engine) considerCompaction() {
 			// The last checkpoint serves again, so a large backlog drains without being stated over and over.
 			c.phase, c.cutoff, c.checkpoint = phaseMoving, cutoff, checkpoint{from: c.replayFrom}
 		} else if cutoff, due := e.planRound(); due {
-			c.phase, c.cutoff, c.checkpoint = phaseStating, cutoff, e.beginCheckpoint()
+			c.phase, c.cutoff, c.checkpoint, c.commits = phaseStating, cutoff, e.beginCheckpoint(), 0
 		}
 	})
 }
@@ -161,7 +165,16 @@ func (e *Engine) planRound() (cutoff journal.Position, due bool) {
 			return e.records.BoundaryAt(e.commits.committed), true
 		}
 	}
-	return cutoff, int64(e.commits.committed-c.replayFrom) > max(maxIdleBytes, 8*stateBytes)
+	return cutoff, e.replayBytes() > max(maxIdleBytes, 8*stateBytes)
+}
+
+// replayBytes weighs what the next holder of the journal would have to replay.
+func (e *Engine) replayBytes() int64 {
+	bytes := int64(e.commits.committed - e.compaction.replayFrom)
+	if e.options.Lease != nil {
+		bytes += e.compaction.commits * remoteCommitBytes
+	}
+	return bytes
 }
 
 // moveSome drops the prefix that has become dead, and copies the next messages forward.

@@ -38,6 +38,22 @@ func TestOneOldMessageDoesNotPinTheJournal(t *testing.T) {
 	wantBodies(t, away.drain(), "the old one", "the old one")
 }
 
+func TestManySmallCommitsCallForACheckpointOnlyOnNATSServers(t *testing.T) {
+	for _, lease := range []func() error{nil, func() error { return nil }} {
+		r := newRig(t, "")
+		r.options.Lease = lease
+		publisher := r.attach(passing("p"))
+		for range maxIdleBytes / remoteCommitBytes {
+			publisher.do(retaining("t", "x", qos.AtLeastOnce))
+			publisher.committed()
+		}
+		r.wait(time.Second)
+		if r.flush(); (r.compaction.replayFrom > 0) != (lease != nil) {
+			t.Errorf("replay starts at %d, and a lease is %v", r.compaction.replayFrom, lease != nil)
+		}
+	}
+}
+
 // fill publishes numbered messages until the store refuses, and returns them.
 func fill(t *testing.T, publisher *actor, topic string, size, most int) (accepted []string) {
 	t.Helper()

@@ -39,5 +39,6 @@ func (e *Engine) recover() error {
 		inFlight:  end,
 	}
 	e.restore(state)
+	e.compaction.commits = max(0, int64(end-replayFrom)-e.usage.stateBytes) / smallCommitBytes
 	return e.commit()
 }
