@@ -116,7 +116,8 @@ func (l *faultsLine) Read(into []byte) (int, error) {
 	}
 	_ = l.SetReadDeadline(time.Now().Add(faultsSilence))
 	n, err := l.TCPConn.Read(into)
-	if strings.Trim(string(into[:n]), "\n\xd0\x00") != "" { // pings do not count, or they would end a connection that hangs
+	// Pings do not count, or they would end a connection that hangs.
+	if slices.ContainsFunc(into[:n], func(b byte) bool { return b != '\n' && b != mqttPINGRESP && b != 0 }) {
 		l.readsLeft--
 	}
 	return n, err
