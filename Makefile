@@ -16,7 +16,7 @@ test:
 
 # The end-to-end tests, with three gateways on three NATS servers in place of each lone gateway. RUN picks some.
 test-cluster:
-	go test -count=1 -timeout 60m $(RACE) ./e2e -run '$(RUN)' -cluster
+	go test -count=1 -timeout 60m $(RACE) ./e2e -run '$(RUN)' -cluster -cluster.lease 5s -parallel 4
 
 # Every fault of a cluster, ROUNDS times, under load and with the default lease. The partitions need root and nftables.
 cluster-faults:

@@ -37,14 +37,16 @@ var clusterAllowances = []struct {
 		"TestClientsThatStallInAFrameGiveWayToOneThatDoesNot",
 		"TestMQTTLimitsConnections",
 		"TestSilentConnectionsGiveWayToOnesThatSpeak",
+		"TestSlowLoginsHoldUpNeitherOtherClientsNorTheStop",
 		"TestSTOMPLimitsAreExactAndNamed",
 		"TestSubscribersThatDoNotReadAreEndedAndLoseNothing",
 	}},
-	{oneNode, "each node reloads by itself", []string{
+	{oneNode, "each node reloads and stops by itself", []string{
 		"TestACertificateAndItsKeyMayBeWrittenOneAfterTheOther",
 		"TestAUserWhoIsRemovedFromTheFileIsDisconnected",
 		"TestCertificatesRotateAndOnlyTheRevokedAreEnded",
 		"TestChangesThatNeedARestartAreNamedAndTheRestApply",
+		"TestDrainingGatewayIsAliveButNotReadyUntilASecondSignal",
 		"TestEachTriggerReloads",
 	}},
 	{oneNode, "the rig has no certificate with which to ask where the members are", []string{
@@ -118,8 +120,9 @@ var clusterAllowances = []struct {
 	}},
 	{stepwise, "there is no order between what different connections do", []string{
 		"TestAGroupIsDurableIfAnyMemberAsked",
-		"TestControlsBatchWaitLosesAndReordersNothing",
-		"TestControlsThresholdsAreLoggedAndRefuseNothing",
+		"TestControls*", // they send each message on a new connection
+		"TestDeadLettersAreSelectedByAllThatIsSet",
+		"TestMQTTDirectSubscriptionLearnsWhatItMissedWhileAway",
 		"TestNoRouteSendsPastAPolicy",
 		"TestReplayIsAtomicThroughAKill",
 		"TestSelectorsPickAlikeOnBothProtocols",

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"path"
 	"strings"
 	"sync"
 	"testing"
@@ -19,14 +20,15 @@ import (
 var (
 	clusterMode    = flag.Bool("cluster", false, "make each test's gateway a cluster of three nodes on three NATS servers")
 	clusterMembers = flag.Int("cluster.members", 3, "how many members the clusters of -cluster have")
-	clusterLease   = flag.Duration("cluster.lease", 5*time.Second, "the lease of a cluster whose test names none")
+	clusterLease   = flag.Duration("cluster.lease", 3*time.Second, "the lease of a cluster whose test names none")
 )
 
-// allows reports whether -cluster makes an allowance for a test, and why.
+// allows returns why -cluster makes an allowance for a test, or nothing if it makes none.
 func allows(t testing.TB, wanted allowance) (reason string) {
+	test, _, _ := strings.Cut(t.Name(), "/")
 	for _, entry := range clusterAllowances {
 		for _, name := range entry.tests {
-			if *clusterMode && entry.allowance == wanted && strings.HasPrefix(t.Name()+"/", name+"/") {
+			if matches, _ := path.Match(name, test); matches && *clusterMode && entry.allowance == wanted {
 				return entry.reason
 			}
 		}
@@ -111,21 +113,6 @@ func (g *gateway) settle() {
 		}
 		return quiet == 2
 	})
-}
-
-// awaitRoom returns once every member knows that a topic's subscriptions have room again. They are told
-// at a tick, and a lone gateway knows at once.
-func (g *gateway) awaitRoom(t *testing.T, topic string) {
-	t.Helper()
-	if g.cluster == nil {
-		return
-	}
-	for member := range g.members() {
-		question := fmt.Sprintf(`{"topic": %q, "persistent": true, "client_id": %q}`, topic, g.cluster.nameOn(member, "asker%d"))
-		eventually(t, "every member accepts publishes again", func() bool {
-			return g.admin(t).post("/explain", question).text("outcome") == "accepted"
-		})
-	}
 }
 
 // sharedNATS is started by the first test that needs it.

@@ -112,7 +112,8 @@ func TestAFailedMessageStaysUntilItsDestinationHasRoom(t *testing.T) {
 			c = stompConnect(t, g).subscribe("dead", test.source, "ack:client").subscribe("s", "/queue/q", "ack:client")
 			operator.disconnect()
 			f := c.message("2")
-			if f.get("subscription") == "s" {
+			// In a cluster that goes on until its member has heard of the room.
+			for mayReturn := true; mayReturn && f.get("subscription") == "s"; mayReturn = g.cluster != nil {
 				c.answer("NACK", f, "requeue:false")
 				f = c.message("2")
 			}

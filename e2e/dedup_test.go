@@ -42,7 +42,6 @@ func TestOnlyAnAcceptedMessageUsesUpItsDedupID(t *testing.T) {
 	app.send("/queue/small", "fills it")
 	mqttWantReason(t, device.tryPublish(mqttOnce("$queue/small", "refused", "1")), 0x97, "max_messages")
 	app.subscribe("s", "/queue/small", "ack:client").answer("ACK", app.message("fills it"))
-	g.awaitRoom(t, "$queue/small")
 	device.publish(mqttOnce("$queue/small", "accepted", "1"))
 	app.message("accepted")
 }

@@ -181,7 +181,6 @@ func TestMQTTFullBacklogRefusesAPublishWithoutATrace(t *testing.T) {
 	c.settle(first)
 	c.receive("2", "3")
 	c.sync()
-	g.awaitRoom(t, "t")
 	publisher.lastID-- // the id of a refused QoS 2 publish is free for a new message
 	publisher.send("t", 2, "4")
 	c.receive("4")

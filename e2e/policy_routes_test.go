@@ -182,7 +182,9 @@ func TestNoRouteSendsPastAPolicy(t *testing.T) {
 			if strings.HasPrefix(name, "open") {
 				c.message("request")
 			}
-			return s.mqtt().tryPublish(mqttMessage{topic: s.boss.delivery().properties.get(mqttResponseTopic).(string), qos: 1}).code == 0
+			// Only the member that passed her the request knows of it, and this id has the home of her login.
+			eve := mqttConnect(s.T, s.g, policyHello("eve", mqttHello{id: "eve"}))
+			return eve.tryPublish(mqttMessage{topic: s.boss.delivery().properties.get(mqttResponseTopic).(string), qos: 1}).code == 0
 		},
 		"clearing a retained message": func(s policyScene, name string) bool {
 			s.boss.publish(mqttMessage{topic: name, qos: 1, retain: true, body: "kept"})

@@ -190,7 +190,6 @@ func matrixRunGuaranteed(t *testing.T, g *gateway, row matrixRow) {
 	}
 	held.settle()
 	full.receive(t, "waiting")
-	g.awaitRoom(t, row.topic())
 	filler.send(row.topic(), 1, "room again")
 	full.receive(t, "room again")
 	probe.bystander.message("room again")

@@ -50,7 +50,6 @@ func TestRiverGauges(t *testing.T) {
 					first.settle()
 					slow.receive(t, "2", "3")
 				}
-				g.awaitRoom(t, mississippi)
 				flows(mississippi, 1, "resumed", append(prompt, slow))
 				g.admin(t).deadLetters("#")
 			})
