@@ -56,6 +56,7 @@ func startInPlaceOfLone(t *testing.T, config string) *gateway {
 	}
 	c := startCluster(t, options)
 	c.isStepwise, c.namesClients = allows(t, stepwise) != "", allows(t, assignedIDs) == ""
+	t.Logf("the gateway is a cluster; nodes: %d, members: %d, stepwise: %t", len(c.nodes), c.options.members, c.isStepwise)
 	return c.gateway
 }
 

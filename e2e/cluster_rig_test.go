@@ -59,8 +59,8 @@ type cluster struct {
 	named                    atomic.Uint32
 }
 
-// clusterNode is one process. Clients that are given its gateway connect to it alone. To start, stop or
-// crash it, use its own methods, and to reload, those of the cluster.
+// clusterNode is one process. Clients that are given its gateway connect to it alone. To start or
+// stop it, use its own methods, and to reload, those of the cluster.
 type clusterNode struct {
 	*gateway
 	owner  *cluster
@@ -218,7 +218,6 @@ func (n *clusterNode) stop() {
 }
 
 func (n *clusterNode) restart() { n.stop(); n.start() }
-func (n *clusterNode) crash()   { n.kill(); n.start() }
 
 // running returns the nodes that have neither ended nor been frozen.
 func (c *cluster) running() []*clusterNode {
