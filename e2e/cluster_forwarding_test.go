@@ -83,4 +83,12 @@ func crossingSpreadGroup(t *testing.T, c *cluster) {
 	wantList(t, "the bodies", worker.gatherBodies(9), numbered(1, 9)...)
 	worker.disconnect()
 	mqttConnect(t, c.gateway, hello).nothingMore(1)
+
+	wide := c.deviceOn(t, 0, "wide")
+	wide.subscribe("$share/wide/+/round_robin/#", 1)
+	sender := c.deviceOn(t, 1, "wide")
+	sender.send("split/round_robin/wide", 1, numbered(1, 6)...)
+	sender.send("whole/round_robin", 1, numbered(7, 9)...)
+	wantList(t, "the bodies for a group with other topics too", wide.gatherBodies(9), numbered(1, 9)...)
+	wide.nothingMore(1)
 }

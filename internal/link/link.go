@@ -5,8 +5,8 @@ package link
 import (
 	"cmp"
 	"context"
-	"errors"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"

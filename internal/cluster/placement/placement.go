@@ -3,6 +3,7 @@ package placement
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,6 +24,8 @@ type Map struct {
 	members int
 	// errorQueues has the dead-letter queue too.
 	errorQueues map[string]bool
+	// partitioned has a filter for each entry of such topics.
+	partitioned []string
 }
 
 // New returns the map of a configuration, which for a lone gateway has one member.
@@ -35,6 +38,11 @@ func New(config *configs.Config) *Map {
 	for _, name := range names {
 		if topic.IsQueue(name) {
 			m.errorQueues[name] = true
+		}
+	}
+	for _, t := range config.Topics {
+		if m.isPartitioned(t.Topic) {
+			m.partitioned = append(m.partitioned, strings.TrimPrefix(strings.TrimSuffix("/"+t.Topic, "/#")+"/#", "/"))
 		}
 	}
 	return m
@@ -137,11 +145,20 @@ func (m *Map) IsSpread(name string) bool {
 		return m.errorQueues[name]
 	}
 	_, filter, err := topic.SplitShared(name)
-	return err == nil && m.config.AttributesFor(filter).Forwarding == "partitioned"
+	// An entry that covers the whole filter counts only if no deeper one overrules it.
+	return err == nil && (m.isPartitioned(filter) || slices.ContainsFunc(m.partitioned, func(entry string) bool {
+		return topic.Overlaps(entry, filter) && !topic.Covers(entry, filter)
+	}))
+}
+
+func (m *Map) isPartitioned(filter string) bool {
+	return m.config.AttributesFor(filter).Forwarding == "partitioned"
 }
 
 // Holds reports whether a member has all or a part of a queue, group or temporary destination.
-func (m *Map) Holds(member int, name string) bool { return m.OfName(name) == member || m.IsSpread(name) }
+func (m *Map) Holds(member int, name string) bool {
+	return m.OfName(name) == member || m.IsSpread(name)
+}
 
 // HoldsFilter is Holds for what a client with a home may subscribe to.
 func (m *Map) HoldsFilter(member, home int, filter string) bool {

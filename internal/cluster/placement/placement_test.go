@@ -2,6 +2,8 @@ package placement
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"pontoon/configs"
@@ -44,5 +46,26 @@ func TestEachMemberHasItsOwnTemporaryNamesAndPacketIDs(t *testing.T) {
 			t.Errorf("member %d has %d to %d, after %d", member, first, last, previous)
 		}
 		previous = last
+	}
+}
+
+func TestAGroupIsSpreadIfAnyOfItsTopicsIsPartitioned(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "pontoon.yaml")
+	text := "store: {nats: {urls: [nats://127.0.0.1:4222]}}\ncluster: {members: 3}\n" +
+		"topics: [{topic: hot/+/data, forwarding: partitioned}, {topic: hot/calm/data, forwarding: replicated}]"
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	config, err := configs.Load(configs.Source{File: path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for filter, want := range map[string]bool{
+		"hot/a/data": true, "hot/+/data/#": true, "hot/#": true, "#": true, "+/a/+/x": true,
+		"hot/calm/data/#": false, "hot/a": false, "hot/+/other": false, "cold/#": false,
+	} {
+		if got := New(config).IsSpread("$share/g/" + filter); got != want {
+			t.Errorf("%s: got %t", filter, got)
+		}
 	}
 }
