@@ -84,6 +84,26 @@ func BenchmarkClusterThroughput(b *testing.B) {
 	}
 }
 
+// BenchmarkClusterAgainstRabbitMQ has a cluster and a lone RabbitMQ take turns under that load.
+func BenchmarkClusterAgainstRabbitMQ(b *testing.B) {
+	program, _ := jmsRabbitServer()
+	if _, err := os.Stat(program); err != nil {
+		b.Skip(err)
+	}
+	broker, c := jmsRabbitMQ(b), startClusterBench(b, 3)
+	load := strings.Fields("--mqtt-version 3.1.1 --publishers 8 --size 256 --window 64")
+	for b.Loop() {
+		linkBenchCompare(b, 200, [2]string{"RabbitMQ", "cluster"},
+			func() float64 {
+				const login = "://application:application@"
+				return linkBenchRate(b, append(load, "--separator", ".", "mqtt"+login+broker.mqtt, "stomp"+login+broker.stomp+"/"+broker.host)...)
+			},
+			func() float64 {
+				return linkBenchRate(b, append(load, "mqtt://"+c.nodes[0].addresses["mqtt"], "stomp://"+c.nodes[1].addresses["stomp"])...)
+			})
+	}
+}
+
 func (c clusterBench) measureLoad(flags []string) {
 	b, from := c.b, c.holder(0)
 	args := []string{"bench", "--json", "--duration", clusterLoadTime.String(), "mqtt://" + from.addresses["mqtt"], "stomp://" + c.besides(from).addresses["stomp"]}

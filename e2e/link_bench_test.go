@@ -35,8 +35,8 @@ func linkBenchRate(b *testing.B, arguments ...string) float64 {
 	return result.PerSecond.Delivered
 }
 
-// linkBenchCompare reports the medians of two rates and of their ratio in each round, and fails if that is under 80%.
-func linkBenchCompare(b *testing.B, names [2]string, rates ...func() float64) {
+// linkBenchCompare reports the medians of two rates and of their ratio in each round, and fails if that is too low.
+func linkBenchCompare(b *testing.B, leastPercent float64, names [2]string, rates ...func() float64) {
 	var samples [2][]float64
 	var shares []float64
 	for round := range 1 + linkBenchRounds {
@@ -51,8 +51,8 @@ func linkBenchCompare(b *testing.B, names [2]string, rates ...func() float64) {
 	}
 	b.ReportMetric(median(shares), "%")
 	b.ReportMetric(0, "ns/op")
-	if median(shares) < 80 {
-		b.Errorf("%s has %.0f%% of the rate of %s, want 80%%", names[1], median(shares), names[0])
+	if median(shares) < leastPercent {
+		b.Errorf("%s has %.0f%% of the rate of %s, want %.0f%%", names[1], median(shares), names[0], leastPercent)
 	}
 }
 
@@ -76,7 +76,7 @@ func BenchmarkLink(b *testing.B) {
 			linked, _ := linkBenchServe(b, broker.link(`out: [{from: "pontoon-bench/#"}]`))
 			load := strings.Fields("--publishers 1 --separator .")
 			for b.Loop() {
-				linkBenchCompare(b, [2]string{"straight", "linked"},
+				linkBenchCompare(b, 80, [2]string{"straight", "linked"},
 					func() float64 { return linkBenchRate(b, append(load, straight)...) },
 					func() float64 { return linkBenchRate(b, append(load, linked, straight)...) })
 			}
@@ -97,7 +97,7 @@ func BenchmarkLinkDown(b *testing.B) {
 	}
 	const room = "topics: [{topic: '#', max_messages: 20000000, max_bytes: 8GiB}]\n"
 	for b.Loop() {
-		linkBenchCompare(b, [2]string{"away", "down"},
+		linkBenchCompare(b, 80, [2]string{"away", "down"},
 			rate(room+"subscriptions: [{client_id: away, name: all, topic: 'pontoon-bench/#'}]\n"),
 			rate(room+absent.link(`out: [{from: "pontoon-bench/#"}]`)))
 	}

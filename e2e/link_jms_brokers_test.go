@@ -26,6 +26,7 @@ type jmsBroker struct {
 	owner                testing.TB
 	dialect, host        string
 	stomp, openWire, dir string
+	mqtt                 string // only of RabbitMQ
 	command              func() *exec.Cmd
 	readyText            string
 	failsWhenFull        bool // is for ActiveMQ's next start
@@ -159,16 +160,17 @@ func jmsRabbitServer() (script, bin string) {
 
 func jmsRabbitMQ(t testing.TB) *jmsBroker {
 	t.Helper()
-	addresses := jmsFreeAddresses(t, 3)
+	addresses := jmsFreeAddresses(t, 4)
 	port := func(i int) string { return strings.TrimPrefix(addresses[i], "127.0.0.1:") }
-	b := &jmsBroker{owner: t, dialect: "rabbitmq", host: "plant", dir: t.TempDir(), stomp: addresses[0], readyText: "completed with"}
+	b := &jmsBroker{owner: t, dialect: "rabbitmq", host: "plant", dir: t.TempDir(), stomp: addresses[0], mqtt: addresses[3], readyText: "completed with"}
 	script, bin := jmsRabbitServer()
 	variables := []string{
 		"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + b.dir, "LANG=C.UTF-8", "ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + port(1),
 		"RABBITMQ_DIST_PORT=" + port(2), "RABBITMQ_NODENAME=test@localhost", "RABBITMQ_CONF_ENV_FILE=" + b.write("env.conf", ""),
-		"RABBITMQ_CONFIG_FILE=" + b.write("rabbitmq.conf", fmt.Sprintf("listeners.tcp = none\nstomp.listeners.tcp.1 = %s\nload_definitions = %s\n",
-			b.stomp, b.write("definitions.json", jmsRabbitDefinitions))),
-		"RABBITMQ_ENABLED_PLUGINS_FILE=" + b.write("plugins", "[rabbitmq_stomp].\n"),
+		"RABBITMQ_CONFIG_FILE=" + b.write("rabbitmq.conf", fmt.Sprintf(
+			"listeners.tcp = none\nstomp.listeners.tcp.1 = %s\nmqtt.listeners.tcp.1 = %s\nmqtt.vhost = %s\nload_definitions = %s\n",
+			b.stomp, b.mqtt, b.host, b.write("definitions.json", jmsRabbitDefinitions))),
+		"RABBITMQ_ENABLED_PLUGINS_FILE=" + b.write("plugins", "[rabbitmq_stomp,rabbitmq_mqtt].\n"),
 		"RABBITMQ_MNESIA_BASE=" + filepath.Join(b.dir, "data"), "RABBITMQ_LOG_BASE=" + filepath.Join(b.dir, "logs"),
 		"RABBITMQ_ALLOW_INPUT=true", // the script then becomes the broker, so a kill reaches that
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-start_epmd false -noinput -kernel inet_dist_use_interface {127,0,0,1}",

@@ -33,9 +33,9 @@ import (
 const (
 	// tickInterval is the precision of expiry and delays.
 	tickInterval = 50 * time.Millisecond
-	// unhurriedDelay is how long entries that nothing waits for, such as a consumer's acknowledgements,
-	// may wait for company. An fsync of their own would hold up the publish that tends to follow them.
-	unhurriedDelay = time.Millisecond
+	// Entries that nothing waits for, such as a consumer's acknowledgements, wait for company, since a commit of
+	// their own would hold up the publish that tends to follow them. They wait twice as long as the last took, within these.
+	minUnhurriedDelay, maxUnhurriedDelay = time.Millisecond, 20 * time.Millisecond
 )
 
 // Journal is the log in which an engine keeps its durable state. [journal.Log] documents it.
@@ -180,6 +180,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	defer e.options.Budget.NoteData(e.options.Member, 0)
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
+	unhurriedDelay := minUnhurriedDelay
 	delay := time.NewTimer(unhurriedDelay)
 	defer delay.Stop()
 	for ctx.Err() == nil {
@@ -196,8 +197,11 @@ func (e *Engine) Run(ctx context.Context) error {
 		delay.Stop()
 		// Readers that have input get into this commit, and writers send what the last one released.
 		runtime.Gosched()
+		began, commits := time.Now(), e.compaction.commits // which only this goroutine changes
 		if err := e.step(); err != nil {
 			return err
+		} else if e.compaction.commits != commits {
+			unhurriedDelay = min(max(2*time.Since(began), minUnhurriedDelay), maxUnhurriedDelay)
 		}
 	}
 	return e.commit()
