@@ -22,6 +22,8 @@ const (
 	repliesPatience = 10 * time.Second
 	// maxBusyPause is the longest that a peer which is full is left alone.
 	maxBusyPause = time.Second
+	// gatherTime is the longest that acknowledgements wait for others.
+	gatherTime = 20 * time.Millisecond
 	// suspectHangUps is the number of connections that end with no answer before that is no longer chance.
 	suspectHangUps = 3
 )
@@ -57,6 +59,8 @@ type sender struct {
 	// pauseEnds keeps anything from being sent until it fires. It is nil when there is none.
 	pauseEnds <-chan time.Time
 	busyPause time.Duration
+	// gatheringEnds is nil unless acknowledgements are being held back.
+	gatheringEnds <-chan time.Time
 	// asked is when it began to wait for the subscription to answers.
 	asked    time.Time
 	stopping bool
@@ -97,6 +101,8 @@ func (s *sender) run(ctx context.Context) error {
 			s.Pause = nil
 		case <-s.pauseEnds:
 			s.pauseEnds = nil
+		case <-s.gatheringEnds:
+			s.submit()
 		case <-hasReplies:
 			hasReplies = nil
 		case <-ticker.C:
@@ -112,10 +118,25 @@ func (s *sender) run(ctx context.Context) error {
 			return nil
 		}
 		s.launch()
-		s.peer.Flush()
-		s.Submit()
+		if s.peer.Flush(); !s.mayGather() {
+			s.submit()
+		} else if s.gatheringEnds == nil {
+			s.gatheringEnds = time.After(gatherTime)
+		}
 	}
 	return s.End
+}
+
+// mayGather reports whether the requests for the engine can wait, because the peer has plenty left to do. The
+// deliveries that they make room for need a commit, and one for each would slow a peer that shares the disk.
+func (s *sender) mayGather() bool {
+	return len(s.Queue) > 0 && 2*len(s.Queue) < len(s.flying) &&
+		!slices.ContainsFunc(s.Queue, func(r door.Request) bool { return r.Op != door.OpAck })
+}
+
+func (s *sender) submit() {
+	s.gatheringEnds = nil
+	s.Submit()
 }
 
 func (s *sender) handle(event *door.Event) {
