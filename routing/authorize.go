@@ -154,7 +154,7 @@ func (e *Engine) withhold(k *consumer, it item) {
 	it.attempts, it.packetID = it.attempts-1, 0
 	switch b := k.backlog; {
 	case it.is(flagTransient | flagFromRetained):
-		it.notes.via.discarded++
+		e.countDiscarded(&it, "its subscriber may no longer receive it")
 		e.noteDrop(&it, deadletter.Refused, "dropped a message that its subscriber may no longer receive")
 		e.finish(b, &it)
 	case it.is(flagStrict) || e.deadLetters.queue == nil:

@@ -73,6 +73,8 @@ type backlog struct {
 	end   *timers.Timer // of a session that is away, or a queue that is idle
 	sweep *timers.Timer
 
+	station *station // of a queue, group or link, once it has been needed
+
 	// routeStamp and routeIndex let a route under construction find its target for this backlog.
 	routeStamp uint64
 	routeIndex int

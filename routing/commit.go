@@ -2,6 +2,7 @@ package routing
 
 import (
 	"fmt"
+	"time"
 
 	"pontoon/internal/door"
 	"pontoon/internal/entry"
@@ -101,10 +102,11 @@ func (e *Engine) commit() error {
 	if err != nil || len(data) == 0 {
 		return err
 	}
+	began := e.options.Now()
 	if err := e.options.Journal.Commit(at, data); err != nil {
 		return e.fail(err)
 	}
-	e.finishCommit(data)
+	e.finishCommit(data, e.options.Now().Sub(began))
 	return nil
 }
 
@@ -122,12 +124,13 @@ func (e *Engine) beginCommit() (journal.Position, []byte, error) {
 	return at, data, nil
 }
 
-func (e *Engine) finishCommit(data []byte) {
+func (e *Engine) finishCommit(data []byte, took time.Duration) {
 	e.lock()
 	defer e.unlock()
 	c := &e.commits
 	c.committed = c.inFlight
 	e.compaction.commits++
+	e.totals.countCommit(took, len(data))
 	if cap(data) <= keptBufferBytes || cap(data) <= 2*maxUncommittedBytes && len(data) > cap(data)/4 {
 		c.spare = data[:0]
 	}

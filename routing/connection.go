@@ -30,6 +30,7 @@ type connection struct {
 	clientID, token             string
 	protocol, listener, address string
 	sinceMs                     int64
+	station                     *station
 
 	client          *policy.Client
 	rights          *policy.Rights
@@ -126,6 +127,8 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 	if err != nil {
 		return nil, welcome, err
 	}
+	c.station = e.stations.ofConnection(c)
+	c.countConnection(+1)
 	c.account.Admit()
 	c.takePace()
 	c.lane = e.commits.forgetting // it may publish before it has its welcome
@@ -244,7 +247,9 @@ func (e *Engine) cutOff(c *connection, cause error) {
 	e.timers.Stop(c.paced)
 	c.leaveLink()
 	c.forgetAnswerers()
-	e.connections.Delete(c.number)
+	if _, wasOpen := e.connections.Delete(c.number); wasOpen {
+		c.countConnection(-1)
+	}
 	delete(e.tokens, c.token)
 	e.ending = append(e.ending, c)
 }

@@ -99,6 +99,7 @@ func (e *Engine) obey(p *peer, body []byte) (err error) {
 			s, found := e.listed.Get(r.Text())
 			if count := r.Uint(); found {
 				s.rejected += count
+				e.noteIncident(&copyPlan{grant: grant{notes: s.notes}, settings: s.settings, fate: qos.Refuse, short: shortOfMessages})
 			}
 		default:
 			err = fmt.Errorf("kind %d is not known to this version", kind)

@@ -28,10 +28,12 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 			e.cross(from, p, c)
 		case c.fate == qos.DeadLetter:
 			c.notes.via.deadLettered++
+			e.countCopy(p.route, c.notes.via.backlog)
 			source := *c.notes
 			source.Unit, source.Quota = unitOf(p.message, c.settings, source.via.backlog.Shared, from), c.settings.Quota
 			e.fileSend(p, &source, deadletter.Letter{Reason: deadletter.Full}, c.qos, notBeforeMs)
 		default:
+			e.countCopy(p.route, c.notes.via.backlog)
 			e.deliverCopy(from, p, c, notBeforeMs)
 		}
 		if e.cluster != nil {
@@ -85,6 +87,7 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 	if m.Properties != nil || c.settings.marks || s.settings.sorting != nil {
 		e.mark(&it, m, c, from)
 	}
+	it.flags |= flagIf(p.isTraced, flagTraced)
 	if paused != 0 && notBeforeMs <= e.nowMs && e.isStopped(&it, m.Topic, paused) {
 		e.adopt(b, &it)
 		s.published++
@@ -112,7 +115,7 @@ func (e *Engine) mark(it *item, m *message.Message, c *copyPlan, from *origin) {
 		n.Unit, n.Rank, n.Quota = unit, rank, quota
 	}
 	it.flags |= flagIf(c.settings.LogMessages, flagLogged)
-	e.logItem("queued", it, nil)
+	e.noteStep("queued", it, nil, "")
 }
 
 // fileSend makes a dead letter of a publish, for one subscription or for the lack of any.
@@ -120,7 +123,9 @@ func (e *Engine) fileSend(p *sendPlan, source *notes, why deadletter.Letter, lev
 	s := source.via
 	l := e.newLetter(s, why.Reason, why.Detail)
 	l.QoS, l.NotBeforeMs, l.Sender = level, notBeforeMs, p.denied
-	e.noteLetter(l, s, p.record, e.deadLetters.queue.Name.Filter)
+	if e.noteLetter(l, s, p.record, e.deadLetters.queue.Name.Filter); s == nil && p.route != nil {
+		e.countCopy(p.route, e.deadLetters.queue)
+	}
 	e.file(e.deadLetters.queue, p.record, l, source)
 }
 
@@ -136,6 +141,8 @@ func (e *Engine) miss(c *copyPlan) {
 		return
 	}
 	s.rejected++
+	e.totals.Missed++
+	e.noteIncident(c)
 	if event := e.logs.misses.Warn(); event.Enabled() {
 		e.note(s.describe(event).Uint64("missed", s.rejected).Str("reason", c.short.refusal(s).Reason), "a subscriber missed a message")
 	}

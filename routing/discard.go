@@ -61,7 +61,7 @@ func (e *Engine) displace(s *subscription) {
 	s.spared = max(passed/discardShare/discardShare-int64(len(doomed)), 0)
 	for _, place := range doomed {
 		it, _ := e.takeIdle(b, place)
-		e.logItem("discarded", &it, nil)
+		e.countDiscarded(&it, "a newer message took its place (discard_old)")
 		e.finish(b, &it)
 	}
 	if len(doomed) == 0 {
@@ -73,7 +73,6 @@ func (e *Engine) displace(s *subscription) {
 	} else {
 		s.gap = gapBeforeAny
 	}
-	s.discarded += uint64(len(doomed))
 	if event := e.logs.misses.Warn(); event.Enabled() {
 		e.note(s.describe(event).Int("messages", len(doomed)).Uint64("total", s.discarded), "a full subscription discarded its oldest messages")
 	}

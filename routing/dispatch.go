@@ -163,7 +163,7 @@ func (e *Engine) handOver(f *flight, event *door.Event) bool {
 	gated := e.pauses.somewhere != 0 && !resent && e.meetsGate(f, event.Message.Topic)
 	leaves := !expired && !unwanted && !forbidden && !gated
 	if leaves && !k.browses {
-		e.logItem("delivered", &f.item, k)
+		e.countDelivery(f)
 	}
 	if leaves && !k.isAuto(f.level) {
 		return true

@@ -119,6 +119,11 @@ type Engine struct {
 	timers      timers.Queue
 	usage       usage
 
+	totals   totals
+	stations stations
+	suspects suspects
+	tracers  []*tracer
+
 	incarnation uint32
 	nextSerial  message.Serial
 	counters    entry.Counters
@@ -162,6 +167,9 @@ func Open(options Options) (*Engine, error) {
 		settings:    map[configs.Attributes]*settings{},
 		deadLetters: deadLetters{rounds: map[roundKey]*round{}},
 		dedup:       newDedup(),
+		totals:      newTotals(options.Now()),
+		stations:    newStations(),
+		suspects:    suspects{known: map[*subscription]incident{}},
 	}
 	e.loadDeclarations()
 	e.cluster = newCluster(options.Member, e.places.Members())

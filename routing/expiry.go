@@ -26,13 +26,13 @@ func (e *Engine) expired(it *item) bool {
 
 // expire applies expiration_policy to an item that has been taken from its place.
 func (e *Engine) expire(b *backlog, it item) {
-	e.logItem("expired", &it, nil)
+	e.noteStep("expired", &it, nil, "")
 	policy := it.settings().ExpirationPolicy
 	if policy == "redirect" && !it.is(flagStrict|flagFromRetained) && !e.isDeadLetter(&it) {
 		e.giveUp(b, it, deadletter.Expired, "")
 		return
 	}
-	it.notes.via.expired++
+	e.countExpired(it.notes.via)
 	if policy != "discard" || it.notes.Letter != nil {
 		e.noteDrop(&it, deadletter.Expired, "a message expired")
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pontoon/configs"
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
 	"pontoon/internal/policy"
@@ -44,7 +45,7 @@ func (m manager) Explain(published *message.Message, sender *policy.Client) (man
 		for i := range d.copies {
 			c := &d.copies[i]
 			fate := manage.Fate{Subscription: m.row(c.notes.via)}
-			fate.Fate, fate.Reason = c.describe(refusal != nil)
+			fate.Fate, fate.Reason = c.describe(&d.sends[0], refusal != nil)
 			x.Subscriptions = append(x.Subscriptions, fate)
 		}
 		return nil
@@ -68,7 +69,7 @@ func (p *sendPlan) remark() string {
 	return ""
 }
 
-func (c *copyPlan) describe(refused bool) (fate, reason string) {
+func (c *copyPlan) describe(p *sendPlan, refused bool) (fate, reason string) {
 	s := c.notes.via
 	if c.short != notShort {
 		reason = c.short.refusal(s).Reason
@@ -86,6 +87,12 @@ func (c *copyPlan) describe(refused bool) (fate, reason string) {
 		return "dead_lettered", reason
 	case c.displaces:
 		return "discards_old", reason
+	case b.peer != nil:
+		return "forwarded", "that member decides for its own subscriptions"
+	case p.message.Properties != nil && p.message.Properties.DelayMs > 0:
+		return "buffered", "it is delayed"
+	case (p.route.paused|b.paused)&^configs.Production != 0:
+		return "buffered", "its destination is paused"
 	case c.fate == qos.Pass || b.ready.count > 0 && b.halts == 0 && b.paused == 0:
 		return "delivered", ""
 	}

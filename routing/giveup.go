@@ -58,18 +58,18 @@ func (e *Engine) conclude(b *backlog, it item, m *message.Message, to string, wh
 	}
 	switch {
 	case failure == nil:
-		e.logItem("dead-lettered", &it, nil)
+		e.noteStep("dead-lettered", &it, nil, string(why.Reason))
 		via.deadLettered++
 		e.noteLetter(l, via, it.record, cmp.Or(to, e.deadLetterName()))
 	case b.dropped || to == "" && e.deadLetters.queue == nil:
-		via.discarded++
+		e.countDiscarded(&it, "it has failed, and has nowhere else to go")
 		e.noteDrop(&it, why.Reason, "dropped a message that cannot be delivered, and has nowhere else to go")
 	default:
 		e.stay(b, it, why.Reason, failure)
 		return
 	}
 	if why.Reason == deadletter.Expired {
-		via.expired++
+		e.countExpired(via)
 	}
 	e.finish(b, &it)
 }

@@ -96,7 +96,7 @@ func (e *Engine) handle(it item, m *message.Message, r *round) {
 	case rule.Action == deadletter.Forward && l.Sender != nil && rule.Match.Reason != deadletter.Refused:
 		// A rule that goes by topic alone is not meant to pass on what a policy has denied.
 	case rule.Action == deadletter.Discard:
-		it.notes.via.discarded++
+		e.countDiscarded(&it, "a dead-letter rule discards it")
 		e.noteDrop(&it, l.Reason, "a rule discarded a dead letter")
 		e.finish(queue, &it)
 		return

@@ -28,7 +28,7 @@ type notes struct {
 	entry.History
 }
 
-type itemFlags uint8
+type itemFlags uint16
 
 const (
 	flagRetain       itemFlags = 1 << iota // delivered with RETAIN
@@ -39,6 +39,7 @@ const (
 	flagAgeless                            // has been a dead letter, and no longer expires
 	flagStrict                             // under strict_order
 	flagLogged                             // under log_messages
+	flagTraced                             // a trace has told of its message; never stored
 )
 
 func flagIf(set bool, flag itemFlags) itemFlags {

@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"strings"
+
 	"pontoon/internal/message"
 )
 
@@ -25,9 +27,18 @@ func (e *Engine) logCopy(step string, serial message.Serial, s *subscription, k 
 	e.note(event, lifeMessage)
 }
 
-// logItem is on the path of every message.
-func (e *Engine) logItem(step string, it *item, k *consumer) {
+// noteStep is on the path of every message.
+func (e *Engine) noteStep(step string, it *item, k *consumer, reason string) {
+	if it.is(flagLogged | flagTraced) {
+		e.tellStep(step, it, k, reason)
+	}
+}
+
+func (e *Engine) tellStep(step string, it *item, k *consumer, reason string) {
 	if it.is(flagLogged) {
 		e.logCopy(step, it.record.Serial, it.notes.via, k)
+	}
+	if it.is(flagTraced) {
+		e.traceStep(strings.ReplaceAll(step, "-", "_"), it, k, reason)
 	}
 }

@@ -36,6 +36,7 @@ func (e *Engine) note(event *zerolog.Event, message string) {
 
 func (e *Engine) noteRefusal(c *connection, request, name string, refusal error) {
 	e.usage.refused++
+	e.totals.countRefusal(refusal)
 	event := e.logs.refusals.Warn()
 	if !event.Enabled() {
 		return
@@ -62,6 +63,7 @@ func (e *Engine) idOf(serial message.Serial) string {
 }
 
 func (e *Engine) noteLetter(l *entry.Letter, s *subscription, record *records.Record, to string) {
+	e.countLetter(s, l.Reason, to)
 	if event := e.logs.letters.Warn(); event.Enabled() {
 		e.describeFailure(event, s, record, l.Reason, l.Attempts)
 		e.note(event.Str("id", e.idOf(l.Serial)).Str("to", convert.Standard.Destination(to)), "a message became a dead letter")
@@ -95,13 +97,14 @@ func (e *Engine) watchLevel(s *subscription) {
 	if t := &s.settings.Thresholds; t.MessagesHigh > 0 || t.BytesHigh > 0 {
 		e.watchThresholds(s)
 	}
-	level := max(float64(s.held.messages)/float64(s.settings.MaxMessages), float64(s.held.bytes)/float64(s.settings.MaxBytes))
+	level := s.level()
 	if e.cluster != nil {
 		e.watchTrouble(s)
 	}
 	if level < 0.5 {
 		s.warned = false
-	} else if level >= 0.8 && !s.warned {
+	} else if level >= fillingLevel && !s.warned {
+		e.suspect(s)
 		event := e.logs.levels.Warn()
 		if s.warned = event.Enabled(); s.warned { // or else a later publish tries again
 			e.note(s.describe(event).Int64("messages", s.held.messages).Int64("bytes", s.held.bytes).Str("max_messages_behavior", s.settings.MaxMessagesBehavior),

@@ -209,7 +209,7 @@ func (m manager) purge(ctx context.Context, w walk, picks func(*sighting) bool) 
 			m.putBack(w.backlog, it)
 		} else if idle {
 			purged++
-			it.notes.via.discarded++
+			m.countDiscarded(&it, "an operator purged it")
 			m.finish(w.backlog, &it)
 			m.stir(w.backlog)
 		}

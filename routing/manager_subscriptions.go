@@ -65,7 +65,7 @@ func mentions(search string, texts ...string) bool {
 func (e *Engine) row(s *subscription) manage.Subscription {
 	b := s.backlog
 	row := manage.Subscription{
-		ID: s.id, Kind: "subscription", Name: b.Name.Name, ClientID: b.Name.ClientID, Filter: s.Filter, Selector: s.Selector.String(),
+		ID: s.id, Filter: s.Filter, Selector: s.Selector.String(),
 		QoS: s.subscriber().Granted, Durable: b.lasts(), Shared: b.Shared, Declared: e.isDeclared(s), Consumers: len(b.consumers),
 		Full:     e.lacksRoom(noDraft, s, qos.Keep) != notShort,
 		Buffered: s.buffered, BufferedBytes: s.bufferedBytes, HighWater: s.highWater, InFlight: s.inFlight,
@@ -73,29 +73,39 @@ func (e *Engine) row(s *subscription) manage.Subscription {
 		MaxMessages: s.settings.MaxMessages, MaxBytes: int64(s.settings.MaxBytes), MaxMessagesBehavior: s.settings.MaxMessagesBehavior,
 		Policy: s.policy, User: b.Owner, Revoked: s.revoked, OverThreshold: s.isHigh,
 	}
-	switch {
-	case b.peer != nil:
-		row.Kind, row.Name, row.ClientID = "outbox", strconv.Itoa(b.peer.member), ""
-	case b.work != nil:
-		row.Kind, row.ClientID = "work", ""
-	case b.link != nil:
-		row.Kind, row.Name, row.ClientID = "link", b.link.name, ""
-	case b.Session:
-		row.Kind, row.Name = "session", s.Filter // as a session knows it
-	case b.isQueue():
-		row.Kind, row.Name, row.Topics = "queue", strings.TrimPrefix(s.Filter, topic.QueuePrefix), e.declared.queues[s.Filter]
-	case b.Shared:
-		row.Kind = "group"
-		row.Name, _, _ = topic.SplitShared(b.Name.Filter)
+	if row.Kind, row.Name, row.ClientID = s.identity(); b.isQueue() {
+		row.Topics = e.declared.queues[s.Filter]
 	}
 	if b.Shared {
 		row.Consumers = b.sharing.active
-	} else if k := b.owner(); k != nil {
-		if row.ClientID = k.conn.clientID; s.QoS == 0 {
-			row.Full = e.lacksRoom(noDraft, s, qos.Pass) != notShort
-		}
+	} else if b.owner() != nil && s.QoS == 0 {
+		row.Full = e.lacksRoom(noDraft, s, qos.Pass) != notShort
 	}
 	return row
+}
+
+// identity returns what operators know a subscription by.
+func (s *subscription) identity() (kind, name, clientID string) {
+	b := s.backlog
+	switch kind, name, clientID = "subscription", b.Name.Name, b.Name.ClientID; {
+	case b.peer != nil:
+		kind, name, clientID = "outbox", strconv.Itoa(b.peer.member), ""
+	case b.work != nil:
+		kind, clientID = "work", ""
+	case b.link != nil:
+		kind, name, clientID = "link", b.link.name, ""
+	case b.Session:
+		kind, name = "session", s.Filter // as a session knows it
+	case b.isQueue():
+		kind, name = "queue", strings.TrimPrefix(s.Filter, topic.QueuePrefix)
+	case b.Shared:
+		kind = "group"
+		name, _, _ = topic.SplitShared(b.Name.Filter)
+	}
+	if k := b.owner(); k != nil && !b.Shared {
+		clientID = k.conn.clientID
+	}
+	return kind, name, clientID
 }
 
 func (e *Engine) find(ref manage.Ref) (*subscription, error) {

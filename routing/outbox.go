@@ -118,7 +118,9 @@ func (c *connection) take(events []door.Event, batchBytes int64) ([]door.Event, 
 		if c.leave(out, weight) {
 			events = append(events, out.Event)
 			left -= weight
-			c.noteRequest(out.Message)
+			if c.noteRequest(out.Message); out.Kind == door.KindDelivery {
+				addVolume(&c.station.traffic.Sent, out.QoS > 0, len(out.Message.Body))
+			}
 		} else {
 			left -= outputOverheadBytes
 		}

@@ -61,8 +61,10 @@ type sendPlan struct {
 	isNew       bool         // it has not been planned before
 	work        *plannedPart // nil unless a unit of work takes it
 	// reshaped says that some targets get a message of their own.
-	reshaped bool
-	slows    bool // it has added to a backlog that is over a threshold
+	reshaped  bool
+	isOwnCopy bool // it is such a message, and follows the one that was sent
+	isTraced  bool
+	slows     bool // it has added to a backlog that is over a threshold
 }
 
 // copyPlan is what one backlog is to do with a publish.

@@ -118,11 +118,14 @@ func (c *connection) refuse(d *draft, refusal error) {
 	if c.engine.cluster != nil {
 		c.engine.countRefusalAbroad(refusal)
 	}
-	c.engine.noteRefusal(c, "publish", p.message.Topic, refusal)
+	if c.engine.noteRefusal(c, "publish", p.message.Topic, refusal); len(c.engine.tracers) > 0 {
+		c.engine.traceDraft(d, new(c.origin()), refusal)
+	}
 }
 
 func (e *Engine) countRefusal(c *copyPlan) {
 	if s := c.notes.via; s.backlog.peer == nil {
+		e.noteIncident(c)
 		if s.rejected++; e.cluster != nil {
 			e.watchCopy(c)
 		}
@@ -157,6 +160,9 @@ func (e *Engine) publish(from *origin, m *message.Message) error {
 // carryOut does what a draft says. It writes every message before it delivers any, so that no part
 // of a transaction can leave ahead of the commit that has the rest.
 func (e *Engine) carryOut(d *draft, from *origin) *door.Outcome {
+	if len(e.tracers) > 0 {
+		e.traceDraft(d, from, nil)
+	}
 	before := e.written()
 	if d.queues != nil {
 		for _, b := range sortedValues(d.queues) {
@@ -178,6 +184,7 @@ func (e *Engine) carryOut(d *draft, from *origin) *door.Outcome {
 	outcome := outcomeDone
 	for i := range d.sends {
 		p := &d.sends[i]
+		e.countAccepted(from, p)
 		if e.deliverCopies(from, p, d.copies[p.first:p.end]); p.subscribers == 0 && !p.repeat {
 			outcome = outcomeMissing
 		} else if p.looped {

@@ -22,6 +22,8 @@ type route struct {
 	settings   *settings
 	paused     configs.Pauses
 	toQueue    bool
+	station    *station // nil until it is needed
+	tracers    []*tracer
 
 	// The rest is for a cluster. owner has the queue or gathers the units of work, unless that is this member.
 	abroad        []abroad
@@ -157,6 +159,7 @@ func (e *Engine) buildRoute(name string) *route {
 	if e.cluster != nil {
 		e.routeAbroad(r)
 	}
+	r.tracers = e.tracersOf(name, r.targets)
 	return r
 }
 

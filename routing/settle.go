@@ -109,7 +109,7 @@ func (e *Engine) answer(f *flight, op door.Op) {
 	it.packetID = 0 // the exchange is over
 	switch op {
 	case door.OpNack:
-		e.logItem("nacked", &it, k)
+		e.noteStep("nacked", &it, k, "")
 		k.conn.revoke(f.tag)
 		e.redeliver(b, it, true)
 	case door.OpReject:
@@ -117,7 +117,7 @@ func (e *Engine) answer(f *flight, op door.Op) {
 	case door.OpUnfit:
 		e.giveUp(b, it, deadletter.Unconvertible, "it is over the subscriber's Maximum Packet Size")
 	default:
-		e.logItem("acknowledged", &it, k)
+		e.noteStep("acknowledged", &it, k, "")
 		e.finish(b, &it)
 	}
 }

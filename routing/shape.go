@@ -104,7 +104,7 @@ func (e *Engine) planOwnCopies(d *draft, from *origin, original sendPlan) (err e
 func (e *Engine) planOwnCopy(d *draft, from *origin, original *sendPlan, t *target) (err error) {
 	m := original.message.Clone()
 	m.Retain = false
-	d.sends = append(d.sends, sendPlan{message: m, route: original.route, policy: original.policy, first: len(d.copies)})
+	d.sends = append(d.sends, sendPlan{message: m, route: original.route, policy: original.policy, first: len(d.copies), isOwnCopy: true})
 	p := &d.sends[len(d.sends)-1]
 	t.settings.shaping.shape(from, p)
 	if t.settings.shaping.joinsWork && isPart(from, m) && !t.backlog.isClosedTo(d) {

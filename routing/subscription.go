@@ -191,6 +191,7 @@ func (e *Engine) fileSubscription(s *subscription) {
 func (e *Engine) unfileSubscription(s *subscription) {
 	s.filed.Remove()
 	e.listed.Delete(s.id)
+	delete(e.suspects.known, s)
 	e.countSubscription(s, -1)
 }
 

@@ -79,7 +79,7 @@ func (c *connection) stageSend(t *transaction, m *message.Message) error {
 		err = e.checkLevel(m.Level)
 	}
 	if err != nil {
-		e.noteRefusal(c, "publish", m.Topic, err)
+		c.refuse(&draft{sends: []sendPlan{{message: m, route: r}}}, err)
 		return err
 	}
 	before := t.memoryBytes()
@@ -146,7 +146,7 @@ func (c *connection) commitTransaction(id door.TransactionID, sinceMs int64) err
 	}
 	for _, ack := range t.acks {
 		if it, held := e.takeAside(ack.backlog, ack.asideItem); held {
-			e.logItem("acknowledged", &it, nil)
+			e.noteStep("acknowledged", &it, nil, "")
 			e.finish(ack.backlog, &it)
 		}
 	}

@@ -28,7 +28,9 @@ type usage struct {
 	// heldBytes is the size of the messages in all backlogs, and holders counts the backlogs
 	// that have any.
 	heldBytes, holders int64
-	queues             int // that were created on first use
+	// items and itemBytes count those that are outside the limits too.
+	items, itemBytes int64
+	queues           int // that were created on first use
 
 	refused, dropped uint64
 }
@@ -88,6 +90,7 @@ func (e *Engine) count(b *backlog, it *item, sign int64) {
 	e.countEntry(b, it, sign)
 	via, size := it.notes.via, sign*int64(it.record.Size)
 	via.buffered += sign
+	e.usage.items, e.usage.itemBytes = e.usage.items+sign, e.usage.itemBytes+size
 	if via.bufferedBytes += size; via.buffered == 0 && b.former != nil && b.former[via.Filter] == via {
 		delete(b.former, via.Filter)
 	}

@@ -66,6 +66,13 @@ type Engine interface {
 	// to its sender, unless that is nil.
 	Explain(m *message.Message, sender *policy.Client) (Explanation, error)
 
+	// Stats has an item for each member in scope that answers, and is an error only if the whole cluster is silent. It is
+	// cheap enough to ask every second.
+	Stats(context.Context, Scope) ([]Stats, error)
+	// Trace tells what becomes of messages until ctx ends, tell fails or the engine does. It calls tell with no events
+	// once it has begun, and never from two goroutines at once. Traffic does not wait for it: what it cannot follow is a gap.
+	Trace(ctx context.Context, query TraceQuery, tell func([]TraceEvent) error) error
+
 	// Snapshot lends read the journal as it is after a commit that follows the call. Traffic goes on,
 	// but nothing is compacted until read returns, so it serves one caller at a time.
 	Snapshot(ctx context.Context, read func(*journal.Snapshot) error) error

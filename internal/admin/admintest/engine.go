@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,6 +28,8 @@ type Engine struct {
 	Held        []manage.Held
 	Explanation manage.Explanation
 	Paused      []manage.Pause
+	Members     []manage.Stats
+	Events      []manage.TraceEvent
 	// Count is how many things a change affects.
 	Count int
 	// Err is the error of every call.
@@ -152,6 +155,22 @@ func (e *Engine) Explain(m *message.Message, _ *policy.Client) (manage.Explanati
 		call += fmt.Sprintf(" %v retain %t body %s from %s", m.Properties.User, m.Retain, m.Body, m.Publisher)
 	}
 	return e.Explanation, e.record("%s", call)
+}
+
+// Stats implements manage.Engine.
+func (e *Engine) Stats(context.Context, manage.Scope) ([]manage.Stats, error) {
+	return e.Members, e.Err
+}
+
+// Trace implements manage.Engine. It tells of Events, and goes on until ctx ends.
+func (e *Engine) Trace(ctx context.Context, query manage.TraceQuery, tell func([]manage.TraceEvent) error) error {
+	if err := e.record("Trace %q", query); err != nil {
+		return err
+	} else if err = cmp.Or(tell(nil), tell(slices.Clone(e.Events))); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return ctx.Err()
 }
 
 // Snapshot implements manage.Engine. It has no journal to lend.

@@ -65,6 +65,10 @@ func (m Member) answer(ctx context.Context, q request) (r reply, err error) {
 		r.Pauses, err = engine.Pauses()
 	case opExplain:
 		return m.explain(q)
+	case opStats:
+		r.Stats, err = engine.Stats(ctx, manage.ThisNode)
+	case opTrace:
+		err = engine.Trace(ctx, q.Trace, q.tell)
 	default:
 		err = fmt.Errorf("its node does not know the request %.40q; upgrade that node", q.Op)
 	}

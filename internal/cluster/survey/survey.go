@@ -28,6 +28,8 @@ const (
 	quickLimit = 30 * time.Second
 )
 
+var errStopping = errors.New("the gateway that was asked is stopping")
+
 // Member is one that this node holds.
 type Member struct {
 	// Engine should also be a manage.Member.
@@ -136,7 +138,7 @@ func (s *Survey) reach(ctx context.Context, member int) (Member, net.Conn, error
 			return Member{}, nil, errors.New("it does not answer; see `pontoon status`, and try again shortly")
 		}
 	}
-	return Member{}, nil, errors.New("the gateway that was asked is stopping")
+	return Member{}, nil, errStopping
 }
 
 // askEach asks members all at once, and returns their outcomes in the same order.

@@ -49,6 +49,8 @@ const (
 	opResume           op = "resume"
 	opPauses           op = "pauses"
 	opExplain          op = "explain"
+	opStats            op = "stats"
+	opTrace            op = "trace"
 )
 
 // A request has the arguments of whichever method it calls.
@@ -67,6 +69,9 @@ type request struct {
 	// Message is in its stored form.
 	Message []byte
 	Sender  *policy.Client
+	Trace   manage.TraceQuery
+	// tell takes the events of a trace. It stays on its own side of the connection.
+	tell func([]manage.TraceEvent) error
 }
 
 // A reply has the results of whichever method was called.
@@ -87,6 +92,7 @@ type reply struct {
 	Outboxes   []manage.Outbox
 	// NotServing comes with Outboxes, and says why the member admits no clients.
 	NotServing string
+	Stats      []manage.Stats
 }
 
 // held is a manage.Held with its message in the stored form.
@@ -101,6 +107,9 @@ type held struct {
 type response struct {
 	Reply   reply
 	Failure *failure
+	// IsPart says that it has only the Events of a trace, and that another follows.
+	IsPart bool
+	Events []manage.TraceEvent
 }
 
 // failure is an error that has kept its kind.
@@ -129,13 +138,18 @@ func Serve(conn net.Conn, member Member) {
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
+		encoder := gob.NewEncoder(conn)
+		q.tell = func(events []manage.TraceEvent) error {
+			_ = conn.SetWriteDeadline(time.Now().Add(transferLimit))
+			return encoder.Encode(&response{IsPart: true, Events: events})
+		}
 		var r response
 		var err error
 		if r.Reply, err = member.answer(ctx, q); err != nil {
 			r.Failure = &failure{err.Error(), errors.Is(err, manage.ErrNotFound), errors.Is(err, manage.ErrInvalid)}
 		}
 		_ = conn.SetDeadline(time.Now().Add(transferLimit))
-		if gob.NewEncoder(conn).Encode(&r) != nil {
+		if encoder.Encode(&r) != nil {
 			_ = conn.Close()
 		}
 	}()
@@ -149,10 +163,13 @@ func Serve(conn net.Conn, member Member) {
 func call(ctx context.Context, conn net.Conn, q request) (reply, error) {
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	var r response
+	r, decoder := response{IsPart: true}, gob.NewDecoder(conn)
 	err := gob.NewEncoder(conn).Encode(&q)
-	if err == nil {
-		err = gob.NewDecoder(conn).Decode(&r)
+	for err == nil && r.IsPart {
+		r = response{}
+		if err = decoder.Decode(&r); err == nil && r.IsPart && q.tell != nil {
+			err = q.tell(r.Events)
+		}
 	}
 	if err != nil {
 		return reply{}, fmt.Errorf("it stopped answering, and may have carried out the request: %w", cmp.Or(ctx.Err(), err))
