@@ -1,4 +1,4 @@
-// Package client publishes and subscribes over MQTT 5 or STOMP, for the commands pub and sub.
+// Package client publishes and subscribes over MQTT 5 or STOMP, for the commands pub, sub and demo.
 package client
 
 import (
@@ -23,14 +23,21 @@ const (
 	maxWindow       = 1000
 )
 
-var errConnection = errors.New("the connection failed")
+var (
+	// ErrRefused is a refusal of a message after which the connection is still of use.
+	ErrRefused = errors.New("the server refused the message")
+	// ErrNack, from a STOMP subscriber's handler, hands the message back as failed. The subscription goes on.
+	ErrNack = errors.New("the message could not be processed")
+
+	errConnection = errors.New("the connection failed")
+)
 
 // Options say how to connect.
 type Options struct {
 	Target dial.Target
 	// TLS is as for Target.Dial.
 	TLS *tls.Config
-	// ClientID, if set, makes a subscription durable.
+	// ClientID may be empty.
 	ClientID string
 	// Name is that of a durable STOMP subscription. Empty is its destination.
 	Name string
@@ -38,9 +45,10 @@ type Options struct {
 	QoS uint8
 	// Selector, if set, is the JMS selector of a subscription.
 	Selector string
-
-	// window, if set, is the most messages that the server may send ahead of their acknowledgement.
-	window uint16
+	// Window, if set, is the most messages that the server may send ahead of their acknowledgement.
+	Window uint16
+	// Stays keeps the connection after a publish at QoS 0, whose refusal then fails a later one.
+	Stays bool
 }
 
 // TakeOnly prepares for a subscriber that leaves after count messages. A queue or a shared group must
@@ -49,7 +57,7 @@ type Options struct {
 func (o *Options) TakeOnly(count uint, destination string) {
 	name := stompDestination(destination)
 	if count > 0 && o.QoS <= 2 && (strings.HasPrefix(name, queuePrefix) || topic.IsShared(strings.TrimPrefix(name, topicPrefix))) {
-		o.QoS, o.window = 1, uint16(min(count, maxWindow))
+		o.QoS, o.Window = 1, uint16(min(count, maxWindow))
 	}
 }
 
@@ -73,8 +81,8 @@ type Client interface {
 	Close()
 }
 
-// Dial connects and logs in.
-func Dial(ctx context.Context, options Options, subscriber bool) (Client, error) {
+// Dial connects and logs in. A subscription is durable if that is asked for and there is a client id.
+func Dial(ctx context.Context, options Options, durable bool) (Client, error) {
 	if options.QoS > 2 {
 		return nil, fmt.Errorf("QoS %d is not 0, 1 or 2", options.QoS)
 	}
@@ -88,7 +96,7 @@ func Dial(ctx context.Context, options Options, subscriber bool) (Client, error)
 	if err != nil {
 		return nil, explainSilence(err)
 	}
-	c, err := connect(ctx, conn, options, subscriber && options.ClientID != "")
+	c, err := connect(ctx, conn, options, durable && options.ClientID != "")
 	if err != nil {
 		_ = conn.Close() // the first error is the one to act on
 	}

@@ -22,6 +22,7 @@ type mqttClient struct {
 	paho     *paho.Client
 	conn     net.Conn
 	qos      uint8
+	stays    bool
 	selector string
 	// closed has the cause once the server or the network has ended the connection.
 	closed context.Context
@@ -67,7 +68,7 @@ func (session) Ack(*packets.Publish) error { return nil }
 
 func connectMQTT(ctx context.Context, conn net.Conn, options Options, durable bool) (Client, error) {
 	closed, closeWith := context.WithCancelCause(context.Background())
-	c := &mqttClient{conn: packets.NewThreadSafeConn(conn), qos: options.QoS, selector: options.Selector, closed: closed, subscribed: make(chan struct{})}
+	c := &mqttClient{conn: packets.NewThreadSafeConn(conn), qos: options.QoS, stays: options.Stays, selector: options.Selector, closed: closed, subscribed: make(chan struct{})}
 	s := session{state.NewInMemory(), c}
 	c.ended, c.end = context.WithCancelCause(closed)
 	c.paho = paho.NewClient(paho.ClientConfig{
@@ -85,8 +86,8 @@ func connectMQTT(ctx context.Context, conn net.Conn, options Options, durable bo
 	if durable {
 		connect.Properties.SessionExpiryInterval = new(uint32(math.MaxUint32))
 	}
-	if options.window > 0 {
-		connect.Properties.ReceiveMaximum = &options.window
+	if options.Window > 0 {
+		connect.Properties.ReceiveMaximum = &options.Window
 	}
 	if user := options.Target.User; user != nil {
 		password, hasPassword := user.Password()
@@ -110,7 +111,11 @@ func reasonOf[P any](properties *P, get func(*P) string) string {
 }
 
 func refusal(what string, code byte, reason string) error {
-	return fmt.Errorf("the server %s with reason code %#x: %q", what, code, reason)
+	return withReason(errors.New("the server "+what), code, reason)
+}
+
+func withReason(err error, code byte, reason string) error {
+	return fmt.Errorf("%w with reason code %#x: %q", err, code, reason)
 }
 
 // request returns a context that also ends with the connection, and the means to explain its error.
@@ -137,9 +142,10 @@ func (c *mqttClient) Publish(ctx context.Context, m Message) error {
 	}
 	request, explain := c.request(ctx)
 	ack, err := c.paho.Publish(request, publish)
-	if err = explain(err); ack != nil && ack.ReasonCode >= 0x80 {
-		return refusal("refused the message", ack.ReasonCode, reasonOf(ack.Properties, func(p *paho.PublishResponseProperties) string { return p.ReasonString }))
-	} else if err == nil && c.qos == 0 {
+	if ack != nil && ack.ReasonCode >= 0x80 {
+		_ = explain(nil) // the connection is sound
+		return withReason(ErrRefused, ack.ReasonCode, reasonOf(ack.Properties, func(p *paho.PublishResponseProperties) string { return p.ReasonString }))
+	} else if err = explain(err); err == nil && c.qos == 0 && !c.stays {
 		return c.disconnect() // the only way to refuse it is to end the connection
 	}
 	return err

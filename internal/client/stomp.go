@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -108,7 +109,7 @@ func (c *stompClient) Publish(ctx context.Context, m Message) error {
 	}
 	// A receipt would make it Guaranteed, so the one for DISCONNECT shows that it has arrived.
 	f.Headers = append(f.Headers, m.Headers...)
-	if err := c.write(f); err != nil {
+	if err := c.write(f); err != nil || c.options.Stays {
 		return err
 	}
 	return c.disconnect(ctx)
@@ -121,8 +122,8 @@ func (c *stompClient) disconnect(ctx context.Context) error {
 func (c *stompClient) Subscribe(ctx context.Context, name string, ready func(), handle func(Message) (bool, error)) error {
 	request := &frame.Frame{Command: "SUBSCRIBE", Headers: headers(
 		"id", "1", "destination", stompDestination(name), "receipt", "subscribed", "selector", c.options.Selector)}
-	if c.options.window > 0 {
-		request.Headers = append(request.Headers, headers("prefetch-count", strconv.Itoa(int(c.options.window)))...)
+	if c.options.Window > 0 {
+		request.Headers = append(request.Headers, headers("prefetch-count", strconv.Itoa(int(c.options.Window)))...)
 	}
 	if c.options.QoS > 0 {
 		request.Headers = append(request.Headers, headers("ack", "client-individual")...)
@@ -159,8 +160,12 @@ func (c *stompClient) receive(f *frame.Frame, handle func(Message) (bool, error)
 			m.Headers = append(m.Headers, h)
 		}
 	}
-	if more, err = handle(m); err == nil && c.options.QoS > 0 {
-		err = c.write(&frame.Frame{Command: "ACK", Headers: headers("id", f.Get("ack"))})
+	answer := "ACK"
+	if more, err = handle(m); errors.Is(err, ErrNack) {
+		answer, err = "NACK", nil
+	}
+	if err == nil && c.options.QoS > 0 {
+		err = c.write(&frame.Frame{Command: answer, Headers: headers("id", f.Get("ack"))})
 	}
 	return more, err
 }
