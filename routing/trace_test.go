@@ -1,0 +1,142 @@
+package routing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pontoon/internal/door"
+	"pontoon/internal/manage"
+	"pontoon/internal/selector"
+	"pontoon/qos"
+)
+
+// tracing is a trace whose reader is the test.
+type tracing struct {
+	events []manage.TraceEvent
+	stop   func()
+}
+
+func (r *rig) trace(query manage.TraceQuery) *tracing {
+	ctx, cancel := context.WithCancel(r.Context())
+	ended := make(chan error)
+	t := &tracing{stop: func() {
+		if cancel(); !errors.Is(<-ended, context.Canceled) {
+			r.Error("the trace ended by itself")
+		}
+	}}
+	go func() {
+		ended <- r.operator().Trace(ctx, query, func(events []manage.TraceEvent) error {
+			t.events = append(t.events, events...)
+			return nil
+		})
+	}()
+	synctest.Wait()
+	return t
+}
+
+// lines returns what has been told since the last call.
+func (t *tracing) lines() (lines []string) {
+	time.Sleep(traceInterval)
+	synctest.Wait()
+	for _, e := range t.events {
+		switch m := e.Message; {
+		case m != nil:
+			line := fmt.Sprintf("%s %s %s", m.Topic, m.Body, m.Outcome)
+			for _, f := range m.Fates {
+				line += ", " + f.ID + " " + f.Fate
+			}
+			lines = append(lines, line)
+		case e.Step != nil:
+			lines = append(lines, strings.TrimSpace(fmt.Sprintf("then %s %s %s %s", e.Step.Topic, e.Step.ID, e.Step.Fate, e.Step.Reason)))
+		default:
+			lines = append(lines, fmt.Sprint("skipped ", e.Gap.Skipped))
+		}
+	}
+	t.events = nil
+	return lines
+}
+
+func TestATraceTellsEachFateAndWhatFollows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "topics: [{topic: a, max_messages: 1}, {topic: a/strict, usedlq: false}]")
+		live, p := r.subscriber(passing("live"), "a/#", 1), r.attach(passing("p"))
+		r.subscriber(lasting("away"), "a/#", 1).do(leaving)
+		picky := subscribeTo("a/#", 1)
+		picky.Subscriptions[0].Selector, _ = selector.Parse("n = 1", selector.Limits{})
+		r.attach(passing("picky")).do(picky)
+		trace := r.trace(manage.TraceQuery{Filter: "a/+"})
+		defer trace.stop()
+		p.do(publishing("a/x", "1", qos.AtLeastOnce), publishing("b/x", "other", qos.AtLeastOnce))
+		if lines := trace.lines(); r.commits.uncommittedBytes() > 0 {
+			t.Errorf("%q was told before its commit", lines)
+		} else {
+			wantLines(t, lines, "a/x 1 accepted, session.live.a,~23 delivered, session.away.a,~23 buffered, session.picky.a,~23 not_selected")
+		}
+		live.drain()
+		p.do(publishing("a/strict", "2", qos.AtLeastOnce), publishing("a/x", "3", qos.AtLeastOnce))
+		if _, err := r.operator().Purge(t.Context(), manage.Ref{ID: "away"}); err != nil {
+			t.Fatal(err)
+		}
+		wantLines(t, trace.lines(), "then a/x session.live.a,~23 delivered", "then a/x session.live.a,~23 acknowledged",
+			"a/strict 2 refused, session.away.a,~23 refuses, session.live.a,~23 withheld, session.picky.a,~23 not_selected",
+			"a/x 3 accepted, session.away.a,~23 dead_lettered, session.live.a,~23 delivered, session.picky.a,~23 not_selected",
+			"then a/x session.away.a,~23 discarded an operator purged it")
+	})
+}
+
+func TestATraceOfAQueueHasWhatThatCollectsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "queues: [{name: q, topics: [a], overrides: {priority: 9}}]")
+		ofQueue, ofClient := r.trace(manage.TraceQuery{Filter: "$queue/q"}), r.trace(manage.TraceQuery{Filter: "#", ClientID: "p"})
+		defer ofQueue.stop()
+		defer ofClient.stop()
+		r.attach(passing("p")).do(publishing("a", "1", qos.AtLeastOnce), publishing("bad/#", "2", qos.AtLeastOnce))
+		r.attach(passing("other")).do(publishing("$queue/q", "3", qos.AtLeastOnce))
+		w := r.worker("$queue/q", 1)
+		w.do(answering(door.OpReject, w.committed()[0]))
+		steps := []string{"then a queue.q delivered", "then a queue.q dead_lettered rejected"}
+		wantLines(t, ofQueue.lines(), "a 1 accepted, queue.q buffered", "$queue/q 3 accepted, queue.q buffered", steps[0], steps[1])
+		wantLines(t, ofClient.lines(), "a 1 accepted, queue.q buffered", "bad/# 2 refused", steps[0], steps[1])
+	})
+}
+
+func TestATraceCountsWhatItCannotFollow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		trace, p := r.trace(manage.TraceQuery{Filter: "#"}), r.attach(passing("p"))
+		const refill = manage.TraceRowsPerSecond / 10
+		for _, told := range []int{manage.TraceBurstRows, refill} {
+			for range told + 7 {
+				p.do(publishing("a", strings.Repeat("x", 1000), qos.Direct))
+			}
+			if lines := trace.lines(); len(lines) != told+1 || lines[told] != "skipped 7" || len(lines[0]) > manage.MaxTracedBodyBytes+20 {
+				t.Errorf("got %d lines, from %q to %q", len(lines), lines[0], lines[len(lines)-1])
+			}
+		}
+		trace.stop()
+		if route, _ := r.route("a"); len(r.tracers)+len(route.tracers) > 0 {
+			t.Error("the trace has outlasted its reader")
+		}
+	})
+}
+
+func TestTracesAreLimitedAndNeedAValidFilter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		refuses := func(filter, why string) {
+			if err := r.operator().Trace(t.Context(), manage.TraceQuery{Filter: filter}, nil); !errors.Is(err, manage.ErrInvalid) || !strings.Contains(err.Error(), why) {
+				t.Errorf("got %v, want %q", err, why)
+			}
+		}
+		refuses("a/#/b", "not a filter")
+		for range manage.MaxTraces {
+			defer r.trace(manage.TraceQuery{Filter: "#"}).stop()
+		}
+		refuses("#", "traces are running")
+	})
+}
