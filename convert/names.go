@@ -98,11 +98,5 @@ func (d Dialect) swap(name string) string {
 	if !d.traits().Dots {
 		return name
 	}
-	swapped := []byte(name)
-	for i, b := range swapped {
-		if b == '.' || b == '/' {
-			swapped[i] = '.' + '/' - b
-		}
-	}
-	return string(swapped)
+	return topic.SwapDots(name)
 }

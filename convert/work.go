@@ -2,7 +2,6 @@ package convert
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -42,7 +41,7 @@ func JoinParts(parts []*message.Message) *message.Message {
 		_ = encoder.Encode(p)            // it holds only strings and bytes
 		body.Bytes()[body.Len()-1] = ',' // in place of the line end
 		whole.Level = max(whole.Level, m.Level, qos.NonPersistent)
-		whole.ExpiresMs = min(cmp.Or(whole.ExpiresMs, m.ExpiresMs), cmp.Or(m.ExpiresMs, whole.ExpiresMs))
+		whole.ExpiresMs = message.FirstExpiry(whole.ExpiresMs, m.ExpiresMs)
 	}
 	body.Bytes()[body.Len()-1] = ']'
 	whole.ID, whole.Body, whole.Format, whole.Retain = message.ID{}, body.Bytes(), message.FormatText, false

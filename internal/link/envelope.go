@@ -97,7 +97,7 @@ func unwrap(m *message.Message) error {
 	}
 	p.User = append(p.User, outer.User...)
 	m.Body, m.Format, m.Properties = inner.Body, inner.Format, p
-	m.ExpiresMs = min(cmp.Or(m.ExpiresMs, inner.ExpiresMs), cmp.Or(inner.ExpiresMs, m.ExpiresMs))
+	m.ExpiresMs = message.FirstExpiry(m.ExpiresMs, inner.ExpiresMs)
 	return nil
 }
 

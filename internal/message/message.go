@@ -2,6 +2,7 @@
 package message
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"pontoon/qos"
@@ -131,3 +132,6 @@ func (m *Message) Size() int {
 
 // Expired reports whether a message that expires at expiresMs may no longer be delivered.
 func Expired(expiresMs, nowMs int64) bool { return expiresMs != 0 && nowMs >= expiresMs }
+
+// FirstExpiry returns the earlier of two values of ExpiresMs.
+func FirstExpiry(aMs, bMs int64) int64 { return min(cmp.Or(aMs, bMs), cmp.Or(bMs, aMs)) }

@@ -90,3 +90,15 @@ func Matches(filter, name string) bool {
 	}
 	return !more
 }
+
+// SwapDots exchanges dots and slashes, for a broker that writes levels with dots. It is its own inverse,
+// so no two names collide.
+func SwapDots(name string) string {
+	swapped := []byte(name)
+	for i, b := range swapped {
+		if b == '.' || b == '/' {
+			swapped[i] = '.' + '/' - b
+		}
+	}
+	return string(swapped)
+}

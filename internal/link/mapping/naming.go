@@ -36,18 +36,11 @@ func (n name) isQueue() bool {
 
 func (n Naming) isSTOMP() bool { return n != Local && n != MQTT }
 
-// swap exchanges dots and slashes where levels are written with dots, so that no two names collide.
 func (n Naming) swap(path string) string {
 	if !n.isSTOMP() || n == Standard {
 		return path
 	}
-	swapped := []byte(path)
-	for i, b := range swapped {
-		if b == '.' || b == '/' {
-			swapped[i] = '.' + '/' - b
-		}
-	}
-	return string(swapped)
+	return topic.SwapDots(path)
 }
 
 // split reads a name as a rule has it.

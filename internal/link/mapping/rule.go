@@ -150,9 +150,6 @@ func (r *Rule) Filter() string {
 // FromQueue reports whether the source is a queue.
 func (r *Rule) FromQueue() bool { return r.from.isQueue() }
 
-// ToQueue reports whether the target is a queue.
-func (r *Rule) ToQueue() bool { return r.to.isQueue() }
-
 // ID is stored with each message that waits, so it depends on nothing but what the rule does. It is
 // above ReplyID, and fits an MQTT Subscription Identifier.
 func (r *Rule) ID(selector string) uint32 {
