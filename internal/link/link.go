@@ -18,6 +18,7 @@ import (
 	"pontoon/configs"
 	"pontoon/internal/dial"
 	"pontoon/internal/door"
+	"pontoon/internal/link/mapping"
 	"pontoon/internal/link/wire"
 	"pontoon/internal/logging"
 )
@@ -134,6 +135,10 @@ func (l *link) hello(target dial.Target) door.Hello {
 		Link: l.config.Name, ClientID: "link:" + l.config.Name, Protocol: "link", Address: target.Address,
 		DeadLettersRefusals: true, MaxDirectBytes: maxSendingBytes,
 	}
+}
+
+func (l *link) replies(secret string) mapping.Replies {
+	return mapping.Replies{Link: l.config.Name, Secret: secret, Peer: l.rules.naming}
 }
 
 // connect serves one connection until it ends, and returns why it has.

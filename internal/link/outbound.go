@@ -1,10 +1,8 @@
 package link
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"pontoon/convert"
 	"pontoon/internal/door"
@@ -12,9 +10,6 @@ import (
 	"pontoon/internal/message"
 	"pontoon/internal/topic"
 )
-
-// maxHops ends a loop that renames its message on each round.
-const maxHops = 16
 
 // outbound turns the messages of a link's backlog into those for its peer.
 type outbound struct {
@@ -66,16 +61,9 @@ func (o outbound) prepare(d *departure, stored *message.Message, ruleID uint32) 
 // stamp adds where the message has been, and the id by which the peer can drop a repeat. It gives the
 // message a list of properties of its own.
 func (o outbound) stamp(m *message.Message) error {
-	via, hasTravelled := m.User(message.ViaProperty)
-	if strings.Count(via, ",")+1 >= maxHops {
-		return errors.New("the message has crossed 16 links, and is taken to be in a loop")
-	}
-	mark := message.Mark(o.incarnation, m.Topic)
-	if topic.IsQueue(m.Topic) {
-		mark = "queue" // it has left the queue, so its return would be no copy
-	}
-	if hasTravelled {
-		mark = via + "," + mark
+	via, hasTravelled, err := nextVia(m, o.incarnation, m.Topic, !topic.IsQueue(m.Topic))
+	if err != nil {
+		return err
 	}
 	user := make([]message.Property, 0, len(m.Properties.User)+2)
 	id := message.Property{Name: message.DedupProperty, Value: m.ID.String()}
@@ -89,6 +77,6 @@ func (o outbound) stamp(m *message.Message) error {
 	if user = slices.DeleteFunc(user, func(p message.Property) bool { return p.Name == message.ViaProperty }); !hasID {
 		user = append(user, id)
 	}
-	m.Properties.User = append(user, message.Property{Name: message.ViaProperty, Value: mark})
+	m.Properties.User = append(user, via)
 	return nil
 }

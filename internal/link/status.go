@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"pontoon/internal/link/mapping"
 	"pontoon/internal/manage"
 )
 
@@ -91,10 +90,6 @@ func (s *status) fail(half int, cause error, began time.Time) (isNews bool) {
 func (l *link) report(problem error) {
 	l.status.change(func() { l.status.lastError, l.status.lastErrorAt = problem.Error(), time.Now() })
 	l.sampled.Warn().Err(problem).Msg("a link could not pass a message on")
-}
-
-func (l *link) replies(secret string) mapping.Replies {
-	return mapping.Replies{Link: l.config.Name, Secret: secret, Peer: l.rules.naming}
 }
 
 func (l *link) row() manage.Link {

@@ -20,8 +20,6 @@ const (
 	// without ever reading gets there.
 	maxUnsentBytes = 320 << 20
 	farewellTime   = time.Second
-	// maxReasonBytes bounds what is kept of a peer's words.
-	maxReasonBytes = 300
 )
 
 var (
@@ -270,5 +268,3 @@ func (l *line) Close() {
 	l.fail(errClosed)
 	l.running.Wait()
 }
-
-func shorten(reason string) string { return fmt.Sprintf("%.*s", maxReasonBytes, reason) }

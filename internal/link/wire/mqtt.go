@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"sync"
 	"time"
 
@@ -129,10 +128,8 @@ func (p *mqttPeer) disconnected(raw packet.Raw) error {
 func (p *mqttPeer) describe(code packet.Code, reason string) string {
 	if reason == "" {
 		return code.String()
-	} else if password := p.options.Password; password != "" {
-		reason = strings.ReplaceAll(reason, password, "…")
 	}
-	return shorten(code.String() + ": " + reason)
+	return code.String() + ": " + p.options.quote(reason)
 }
 
 func (p *mqttPeer) connected(raw packet.Raw) error {

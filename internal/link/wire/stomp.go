@@ -118,6 +118,7 @@ func (s *stompPeer) connected(f *frame.Frame) error {
 	s.parser.Version, s.peer = s.version, convert.Peer{Dialect: convert.Standard, Version: string(s.version)}
 	s.wantsJavaText = s.is(mapping.ActiveMQ) && keepsJavaText(s.header(f, "server"))
 	w := &welcome{Terms: Terms{Window: s.options.Window, IsNewSession: true, AcksAreCumulative: s.version == frame.V10}}
+	w.IsPontoon = strings.HasPrefix(strings.ToLower(f.Get("server")), "pontoon/")
 	if s.is(mapping.RabbitMQ) {
 		w.Patience = rabbitPatience
 	}

@@ -76,10 +76,7 @@ func (s *stompPeer) refusal(f *frame.Frame) error {
 		answer.ID = uint16(id)
 	}
 	answer.Verdict = judge(reason, answer.ID != 0)
-	if password := s.options.Password; password != "" {
-		reason = strings.ReplaceAll(reason, password, "…")
-	}
-	answer.Reason = shorten(reason)
+	answer.Reason = s.options.quote(reason)
 	if s.welcome != nil && s.options.Sends {
 		if s.newAnswers = append(s.newAnswers, answer); answer.ID != 0 {
 			s.countAnswer()

@@ -3,9 +3,10 @@
 package wire
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
+	"fmt"
+	"strings"
 	"time"
 
 	"pontoon/internal/dial"
@@ -30,6 +31,17 @@ type Options struct {
 	Window                          int
 	MaxHeaders, MaxHeaderBytes      int
 	MaxMessageBytes                 int
+}
+
+// maxReasonCharacters bounds what is kept of a peer's words.
+const maxReasonCharacters = 300
+
+// quote makes a peer's words fit for logs and dead letters. They may repeat the password.
+func (o *Options) quote(reason string) string {
+	if o.Password != "" {
+		reason = strings.ReplaceAll(reason, o.Password, "…")
+	}
+	return fmt.Sprintf("%.*s", maxReasonCharacters, reason)
 }
 
 // Peer is a connection that has logged in. No method blocks but Close, and two goroutines may call them:
@@ -78,24 +90,12 @@ func Connect(ctx context.Context, options Options) (Peer, error) {
 	if options.Naming == mapping.MQTT {
 		p = newMQTT(l, options)
 	} else {
-		p = recognizer{newSTOMP(l, options)}
+		p = newSTOMP(l, options)
 	}
 	if err := l.start(ctx, p); err != nil {
 		return nil, err
 	}
 	return p, nil
-}
-
-// recognizer tells another gateway by its CONNECTED frame.
-type recognizer struct{ *stompPeer }
-
-func (r recognizer) parse(data []byte) (int, error) {
-	isFirst := r.welcome == nil
-	size, err := r.stompPeer.parse(data)
-	if isFirst && r.welcome != nil {
-		r.welcome.IsPontoon = bytes.Contains(bytes.ToLower(data[:size]), []byte("\nserver:pontoon/"))
-	}
-	return size, err
 }
 
 // Terms are what the peer has granted.

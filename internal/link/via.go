@@ -2,7 +2,7 @@ package link
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,7 +12,26 @@ import (
 	"pontoon/internal/topic"
 )
 
-var errTooManyHops = errors.New("the message has crossed too many links, and is taken to be in a loop")
+// maxHops ends a loop that renames its message on each round.
+const maxHops = 16
+
+var errTooManyHops = fmt.Errorf("the message has crossed %d links, and is taken to be in a loop", maxHops)
+
+// nextVia returns the list of a message's marks once it has left a destination of the gateway with an
+// incarnation, and whether it has crossed a link before.
+func nextVia(m *message.Message, incarnation uint32, name string, isTopic bool) (via message.Property, hasTravelled bool, err error) {
+	mark := "queue" // it has left the queue, so its return would be no copy
+	if isTopic {
+		mark = message.Mark(incarnation, name)
+	}
+	earlier, hasTravelled := m.User(message.ViaProperty)
+	if strings.Count(earlier, ",")+1 >= maxHops {
+		return via, hasTravelled, errTooManyHops
+	} else if hasTravelled {
+		mark = earlier + "," + mark
+	}
+	return message.Property{Name: message.ViaProperty, Value: mark}, hasTravelled, nil
+}
 
 // stampForPeer gives a message that the link has fetched from another gateway the mark and the id that a
 // link of that gateway would have sent it with. So a ring has one copy, whoever has made its links.
@@ -26,16 +45,10 @@ func stampForPeer(a *wire.Arrival, naming mapping.Naming) {
 	if naming != mapping.MQTT {
 		name, isTopic = strings.CutPrefix(name, mapping.TopicPrefix)
 	}
-	mark := "queue" // it has left the queue, so its return would be no copy
-	if isTopic {
-		mark = message.Mark(id.Incarnation, name)
-	}
-	via, hasTravelled := m.User(message.ViaProperty)
-	if strings.Count(via, ",")+1 >= maxHops {
-		a.Problem = errTooManyHops
+	via, hasTravelled, err := nextVia(m, id.Incarnation, name, isTopic)
+	if err != nil {
+		a.Problem = err
 		return
-	} else if hasTravelled {
-		mark = via + "," + mark
 	}
 	_, hasID := m.User(message.DedupProperty)
 	p := cmp.Or(m.Properties, new(message.Properties))
@@ -45,5 +58,5 @@ func stampForPeer(a *wire.Arrival, naming mapping.Naming) {
 	} else if !hasTravelled { // the first counts, and a sender's own holds only for its topic
 		p.User = slices.Insert(p.User, 0, own)
 	}
-	p.User, m.Properties = append(p.User, message.Property{Name: message.ViaProperty, Value: mark}), p
+	p.User, m.Properties = append(p.User, via), p
 }
