@@ -58,7 +58,7 @@ func (s *Summary) count(state *entry.State) {
 	for _, b := range state.Backlogs {
 		switch {
 		case outboxFor(b) >= 0:
-		case isOutbox(b):
+		case isLink(b):
 			s.Outboxes++
 		case isWork(b):
 			s.Works++

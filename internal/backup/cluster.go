@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"pontoon/configs"
@@ -105,18 +104,6 @@ func replayMember(m Member, progress Progress) (*entry.State, error) {
 	return state, err
 }
 
-// outboxFor returns the member that a backlog is the outbox for, or -1.
-func outboxFor(b *entry.BacklogState) int {
-	if b != nil && !b.Backlog.Session {
-		if number, isOutbox := strings.CutPrefix(b.Backlog.Name.ClientID, entry.OutboxClientPrefix); isOutbox {
-			if member, err := strconv.Atoi(number); err == nil {
-				return member
-			}
-		}
-	}
-	return -1
-}
-
 // inbox reads the messages that are on their way to one member, sender by sender and each in its order.
 type inbox struct {
 	receiver *part
@@ -210,7 +197,7 @@ func IsUnused(members []Member, config *configs.Config) (bool, error) {
 		for _, b := range p.state.Backlogs {
 			name := b.Backlog.Name
 			isDeclared := func(s configs.Subscription) bool { return s.ClientID == name.ClientID && s.Name == name.Name }
-			if outboxFor(b) < 0 && (b.Items.Len() > 0 || !b.Backlog.Shared && !isOutbox(b) && !slices.ContainsFunc(config.Subscriptions, isDeclared)) {
+			if outboxFor(b) < 0 && (b.Items.Len() > 0 || !b.Backlog.Shared && !isLink(b) && !slices.ContainsFunc(config.Subscriptions, isDeclared)) {
 				return false, nil
 			}
 		}

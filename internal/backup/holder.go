@@ -2,6 +2,7 @@ package backup
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"pontoon/convert"
@@ -9,9 +10,21 @@ import (
 	"pontoon/internal/topic"
 )
 
-// isOutbox reports whether a backlog is a link's. Its Name.User is a secret.
-func isOutbox(b *entry.BacklogState) bool {
+// isLink reports whether a backlog is the outbox of a link. Its Name.User is a secret.
+func isLink(b *entry.BacklogState) bool {
 	return b.Backlog.Session && strings.HasPrefix(b.Backlog.Name.ClientID, entry.LinkClientPrefix)
+}
+
+// outboxFor returns the member that a backlog is the outbox for, or -1.
+func outboxFor(b *entry.BacklogState) int {
+	if b != nil && !b.Backlog.Session {
+		if number, isOutbox := strings.CutPrefix(b.Backlog.Name.ClientID, entry.OutboxClientPrefix); isOutbox {
+			if member, err := strconv.Atoi(number); err == nil {
+				return member
+			}
+		}
+	}
+	return -1
 }
 
 // isWork reports whether a backlog holds the parts of a unit of work. It has no subscription.
@@ -28,7 +41,7 @@ func describe(b *entry.BacklogState) string {
 	switch name := b.Backlog.Name; {
 	case isNameless(b):
 		return "an owner whose name is lost"
-	case isOutbox(b):
+	case isLink(b):
 		return fmt.Sprintf("the outbox of link %.200q", strings.TrimPrefix(name.ClientID, entry.LinkClientPrefix))
 	case outboxFor(b) >= 0:
 		return fmt.Sprintf("the outbox for member %d", outboxFor(b))

@@ -42,7 +42,7 @@ type backlogName struct {
 
 func nameOf(b *entry.BacklogState) backlogName {
 	name := backlogName{b.Backlog.Name, b.Backlog.Session, b.Backlog.Shared}
-	if isOutbox(b) { // these two fields are its secret and its state, and no part of its name
+	if isLink(b) { // these two fields are its secret and its state, and no part of its name
 		name.User, name.Name = "", ""
 	}
 	return name
@@ -50,7 +50,7 @@ func nameOf(b *entry.BacklogState) backlogName {
 
 // homeOf returns the member of a session or link.
 func homeOf(places *placement.Map, b *entry.BacklogState) int {
-	if link, isLink := strings.CutPrefix(b.Backlog.Name.ClientID, entry.LinkClientPrefix); isLink {
+	if link, found := strings.CutPrefix(b.Backlog.Name.ClientID, entry.LinkClientPrefix); found {
 		return places.OfLink(link)
 	}
 	return places.OfClient(b.Backlog.Name.ClientID, "")

@@ -65,15 +65,15 @@ func (r *Report) String() string {
 	for _, name := range r.Retained {
 		fmt.Fprintf(&text, "Lost: the retained message of %.200q\n", name)
 	}
-	if !r.LostAnything() {
+	if !r.lostAnything() {
 		text.WriteString("Nothing that the gateway still needed is lost.\n")
 	}
 	fmt.Fprintf(&text, "Whole: %v\n", r.Kept)
 	return text.String()
 }
 
-// LostAnything reports whether the damage has touched more than dead bytes.
-func (r *Report) LostAnything() bool {
+// lostAnything reports whether the damage has touched more than dead bytes.
+func (r *Report) lostAnything() bool {
 	for _, gap := range r.Gaps {
 		if gap.HeldChanges {
 			return true

@@ -121,10 +121,10 @@ func (s *splitter) owner(b *entry.BacklogState) int {
 	return s.places.OfDurable(b.Backlog.Name)
 }
 
-// subscriptionIDs yields the ids by which dead letters may name a backlog.
+// subscriptionIDs returns the ids by which dead letters may name a backlog.
 func subscriptionIDs(b *entry.BacklogState) []string {
 	switch name := b.Backlog.Name; {
-	case isOutbox(b):
+	case isLink(b):
 		return []string{label.Link.ID(strings.TrimPrefix(name.ClientID, entry.LinkClientPrefix))}
 	case b.Backlog.Session:
 		var ids []string
@@ -174,7 +174,7 @@ func (s *splitter) memberOf(b *entry.BacklogState) func(*entry.Item) int {
 	isSpread := b.Backlog.Shared && s.places.IsSpread(name)
 	return func(item *entry.Item) int {
 		switch letter := letterOf(item); {
-		case loanOf(item) != nil && b.Backlog.Session && !isOutbox(b):
+		case loanOf(item) != nil && b.Backlog.Session && !isLink(b):
 			return s.memberOfLoan(b, item.PacketID, owner)
 		case !isSpread:
 		case topic.IsShared(name) && item.History != nil && item.History.Unit != 0:
@@ -287,7 +287,7 @@ func (s *splitter) placeSubscriptions(b *entry.BacklogState, home int) {
 			switch holds := isMembership(filter) && s.places.Holds(member, filter); {
 			case member == home && (holds || !isMembership(filter)):
 				s.partOn(member, b).Subscriptions[filter] = subscription
-			case holds && !isOutbox(b):
+			case holds && !isLink(b):
 				guest := s.partOn(member, b)
 				guest.Subscriptions[filter], guest.Visits, elsewhere[member] = subscription, entry.Visits{Backlog: id, Guest: true, Home: id}, true
 			}

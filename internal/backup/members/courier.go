@@ -1,7 +1,6 @@
 package members
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -52,76 +51,61 @@ func Deliver(ctx context.Context, written *configs.Config, members, member int, 
 		stop()
 		err = errors.Join(err, <-ended)
 	}()
-	ways := map[int]*way{}
-	for arrival, err := next(); arrival != nil || err != nil; {
-		if err != nil {
-			return err
-		}
-		from := arrival.From
-		if ways[from] == nil {
-			ways[from] = &way{woken: make(chan struct{}, 1)}
-			if ways[from].attachment, _, err = engine.Attach(door.Hello{Peer: &door.Peer{Member: from}}, ways[from]); err != nil {
-				return err
-			}
-		}
-		var batch []door.Request
-		for bytes := 0; arrival != nil && arrival.From == from && len(batch) < batchMessages && bytes < batchBytes; arrival, err = next() {
-			ways[from].last++
-			batch, bytes = append(batch, door.Request{Op: door.OpPublish, Tag: ways[from].last, Message: arrival.Message}), bytes+arrival.Message.Size()
-		}
-		if err := ways[from].send(ctx, batch); err != nil {
-			return err
-		}
-	}
-	return nil
+	return publishAll(ctx, engine, next)
 }
 
 // way brings one member's outbox to the engine.
 type way struct {
-	attachment door.Attachment
-	last       door.Tag
-	woken      chan struct{}
+	*door.Port
+	last door.Tag
 }
 
-func (w *way) Wake() {
-	select {
-	case w.woken <- struct{}{}:
-	default:
-	}
-}
-
-func (w *way) Ending() { w.Wake() }
-
-// send returns when the batch is committed.
-func (w *way) send(ctx context.Context, batch []door.Request) error {
-	batch[len(batch)-1].Reply = true
-	for rest, pause := w.attachment.Submit(batch); pause != nil; rest, pause = w.attachment.Submit(rest) {
-		if err := await(ctx, pause); err != nil {
+func publishAll(ctx context.Context, engine door.Engine, next func() (*backup.Arrival, error)) error {
+	ways := map[int]*way{}
+	arrival, err := next()
+	for arrival != nil && err == nil {
+		from := arrival.From
+		if ways[from] == nil {
+			port, err := door.Open(engine, door.Hello{Peer: &door.Peer{Member: from}})
+			if err != nil {
+				return err
+			}
+			ways[from] = &way{Port: port}
+		}
+		w := ways[from]
+		for bytes := 0; arrival != nil && arrival.From == from && len(w.Queue) < batchMessages && bytes < batchBytes; arrival, err = next() {
+			w.last++
+			bytes += arrival.Message.Size()
+			w.Add(door.Request{Op: door.OpPublish, Tag: w.last, Message: arrival.Message})
+		}
+		if err := w.commit(ctx); err != nil {
 			return err
 		}
 	}
-	for {
-		events := w.attachment.Take(nil)
-		for _, event := range events {
-			if event.Kind == door.KindEnd {
-				return cmp.Or(event.Outcome.Err, errors.New("the engine has stopped"))
-			} else if event.Op == door.OpPublish {
-				return event.Outcome.Err
-			}
-		}
-		if len(events) == 0 {
-			if err := await(ctx, w.woken); err != nil {
-				return err
-			}
-		}
-	}
+	return err
 }
 
-func await(ctx context.Context, signal <-chan struct{}) error {
-	select {
-	case <-signal:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
+// commit returns when the engine has stored all that is queued.
+func (w *way) commit(ctx context.Context) error {
+	w.Queue[len(w.Queue)-1].Reply = true
+	var outcome *door.Outcome
+	for outcome == nil && w.End == nil {
+		w.Submit()
+		select {
+		case <-w.Pause:
+			w.Pause = nil
+		case <-w.Ready():
+			w.Take(func(event *door.Event) {
+				if event.Op == door.OpPublish {
+					outcome = event.Outcome
+				}
+			})
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
+	if outcome == nil {
+		return w.End
+	}
+	return outcome.Err
 }
