@@ -23,7 +23,8 @@ var (
 	errOnlyV311 = errors.New("the server does not speak MQTT 5; add --mqtt-version 3.1.1")
 )
 
-// mqtt is the client's side of MQTT 3.1.1 and 5. Package packet decodes only what clients send.
+// mqtt is the client's side of MQTT 3.1.1 and 5. It decodes by itself, since packet.Decoder
+// checks what a load need not, and allocates for each message with properties.
 type mqtt struct {
 	encoder          packet.Encoder
 	clientID, filter string
@@ -95,7 +96,7 @@ func (m *mqtt) subscribeTo(qos uint8, filters ...string) []byte {
 	return control(packet.TypeSubscribe, 0x02, body)
 }
 
-func (m *mqtt) disconnect() []byte { return control(packet.TypeDisconnect, 0, nil) }
+func (m *mqtt) disconnect() []byte { return packet.Goodbye }
 
 func (m *mqtt) terms() terms { return m.agreed }
 
@@ -203,7 +204,7 @@ func (m *mqtt) connack(r *fields) error {
 		return fmt.Errorf("%w the connection with %s", errRefused, appendReason(nil, code, p.reason))
 	}
 	m.connected = true
-	m.agreed = terms{window: packetIDs, ping: control(packet.TypePingreq, 0, nil), pingInterval: keepAliveSeconds * time.Second / 2}
+	m.agreed = terms{window: packetIDs, ping: packet.Pingreq, pingInterval: keepAliveSeconds * time.Second / 2}
 	if p.receiveMaximum > 0 {
 		m.agreed.window = int(p.receiveMaximum)
 	}

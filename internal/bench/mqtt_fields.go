@@ -51,7 +51,6 @@ type properties struct {
 
 // properties reads those of any packet but a PUBLISH (section 2.2.2.2).
 func (r *fields) properties() (p properties) {
-	const responseInformation = 0x1A
 	block := fields{rest: r.block()}
 	for len(block.rest) > 0 {
 		switch packet.Property(block.byte()) {
@@ -65,7 +64,7 @@ func (r *fields) properties() (p properties) {
 			block.take(2)
 		case packet.SessionExpiry, packet.MaximumPacketSize:
 			block.take(4)
-		case packet.AssignedClientID, packet.AuthMethod, packet.AuthData, packet.ServerReference, responseInformation:
+		case packet.AssignedClientID, packet.AuthMethod, packet.AuthData, packet.ServerReference, packet.ResponseInformation:
 			block.text()
 		case packet.UserProperty:
 			block.text()

@@ -81,9 +81,7 @@ func (r *reader) entry(k kind) (entry any, err error) {
 	case kindUnsubscribe:
 		entry = Unsubscribe{r.backlogID(), r.Text()}
 	case kindInbound:
-		e := Inbound{Backlog: r.backlogID(), PacketID: door.PacketID(r.Uint())}
-		r.Flags(&e.Held)
-		entry = e
+		entry = r.inbound()
 	case kindRetain:
 		entry = Retain{Ref: r.ref(), Level: qos.Level(r.Uint()), Topic: r.Text(), Publisher: r.Text(), Version: r.version()}
 	case kindUnretain:
@@ -95,10 +93,7 @@ func (r *reader) entry(k kind) (entry any, err error) {
 	case kindReceived:
 		entry = r.received()
 	case kindWill:
-		e := Will{Will: door.Will{DelaySeconds: uint32(r.Uint()), LifetimeMs: int64(r.Uint())}, ClientID: r.Text()}
-		e.Message, err = message.ParseStored(r.Bytes())
-		e.Client = r.client()
-		entry = e
+		entry, err = r.will()
 	case kindUnwill:
 		entry = Unwill{r.Text()}
 	case kindCounters:
@@ -107,15 +102,9 @@ func (r *reader) entry(k kind) (entry any, err error) {
 		from := journal.Position(r.Uint())
 		entry = Copy{from, r.end - journal.Position(len(r.Rest()))}
 	case kindPause:
-		e := Pause{What: uint8(r.Uint()), Destination: r.Text()}
-		if r.more() {
-			e.Resumed = uint8(r.Uint())
-		}
-		entry = e
+		entry = r.pause()
 	case kindDedup:
-		e := Dedup{UntilMs: int64(r.Uint())}
-		copy(e.Key[:], r.Bytes())
-		entry = e
+		entry = r.dedup()
 	default:
 		err = fmt.Errorf("kind %d is not known to this version", k)
 	}
@@ -216,4 +205,31 @@ func (r *reader) subscribe() (e Subscribe, err error) {
 		e.Slot = Slot(r.Uint())
 	}
 	return e, err
+}
+
+func (r *reader) inbound() Inbound {
+	e := Inbound{Backlog: r.backlogID(), PacketID: door.PacketID(r.Uint())}
+	r.Flags(&e.Held)
+	return e
+}
+
+func (r *reader) will() (e Will, err error) {
+	e = Will{Will: door.Will{DelaySeconds: uint32(r.Uint()), LifetimeMs: int64(r.Uint())}, ClientID: r.Text()}
+	e.Message, err = message.ParseStored(r.Bytes())
+	e.Client = r.client()
+	return e, err
+}
+
+func (r *reader) pause() Pause {
+	e := Pause{What: uint8(r.Uint()), Destination: r.Text()}
+	if r.more() {
+		e.Resumed = uint8(r.Uint())
+	}
+	return e
+}
+
+func (r *reader) dedup() Dedup {
+	e := Dedup{UntilMs: int64(r.Uint())}
+	copy(e.Key[:], r.Bytes())
+	return e
 }

@@ -7,8 +7,8 @@ import (
 	"errors"
 )
 
-// ErrShort is the error for input that ends inside a field.
-var ErrShort = errors.New("a field is cut short")
+// errShort is the error for input that ends inside a field.
+var errShort = errors.New("a field is cut short")
 
 // AppendUint appends a variable-length integer.
 func AppendUint[T ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int | ~int64](dst []byte, n T) []byte {
@@ -86,7 +86,7 @@ func (r *Reader) Rest() []byte { return r.rest }
 // Err reports whether any read failed.
 func (r *Reader) Err() error {
 	if r.failed {
-		return ErrShort
+		return errShort
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func StartWith(t testing.TB, options Options) *Cluster {
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(c.LogTails())
+			t.Log(c.logTails())
 		}
 		c.Close()
 	})
@@ -86,7 +86,7 @@ func Launch(options Options) (*Cluster, error) {
 		err = c.Ready()
 	}
 	if err != nil {
-		err = fmt.Errorf("start NATS: %w\n%s", err, c.LogTails())
+		err = fmt.Errorf("start NATS: %w\n%s", err, c.logTails())
 		c.Close()
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (c *Cluster) Restart(i int) {
 		err = eventually(func() error { return c.with(i, func(*nats.Conn) error { return nil }) })
 	}
 	if err != nil {
-		panic(fmt.Sprintf("restart NATS: %v\n%s", err, c.LogTails()))
+		panic(fmt.Sprintf("restart NATS: %v\n%s", err, c.logTails()))
 	}
 }
 
@@ -275,13 +275,8 @@ func eventually(try func() error) error {
 	}
 }
 
-func (s *server) log() string {
-	text, _ := os.ReadFile(s.logPath()) // there is none before it starts
-	return string(text)
-}
-
-// LogTails returns the end of each server's log.
-func (c *Cluster) LogTails() string {
+// logTails returns the end of each server's log.
+func (c *Cluster) logTails() string {
 	var tails strings.Builder
 	for _, s := range c.servers {
 		text := s.log()

@@ -125,3 +125,8 @@ func (s *server) pid() int {
 	}
 	return s.process.Pid
 }
+
+func (s *server) log() string {
+	text, _ := os.ReadFile(s.logPath()) // there is none before it starts
+	return string(text)
+}

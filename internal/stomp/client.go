@@ -154,13 +154,17 @@ func (c *client) connect(f *frame.Frame) error {
 	}
 	c.incarnation, c.peer.Token = welcome.Incarnation, cmp.Or(welcome.Token, c.peer.Token)
 	c.parser.MaxHeaderBytes, c.parser.MaxBodyBytes = int(c.conn.Limits().MaxHeaderBytes), int(listener.MaxMessageSize)
-	c.connected = version.Append(nil, &frame.Frame{Command: "CONNECTED", Headers: []frame.Header{
-		{Name: "version", Value: string(version)},
-		{Name: "server", Value: cmp.Or(listener.ServerName, c.traits.ServerPrefix+c.serverName)},
+	c.connected = c.encodeConnected(expectEvery)
+	return nil
+}
+
+func (c *client) encodeConnected(expectEvery time.Duration) []byte {
+	return c.version.Append(nil, &frame.Frame{Command: "CONNECTED", Headers: []frame.Header{
+		{Name: "version", Value: string(c.version)},
+		{Name: "server", Value: cmp.Or(c.conn.Listener().ServerName, c.traits.ServerPrefix+c.serverName)},
 		{Name: "session", Value: c.peer.Token},
 		{Name: "heart-beat", Value: fmt.Sprintf("%d,%d", c.beatEvery.Milliseconds(), expectEvery.Milliseconds())},
 	}})
-	return nil
 }
 
 func negotiate(accepted string) (frame.Version, error) {

@@ -26,8 +26,8 @@ import (
 const (
 	// MaxBytes bounds a password, since the cost of SHA crypt grows with the square of its length.
 	MaxBytes = 1024
-	// MaxNewBytes is as much of a password as bcrypt reads.
-	MaxNewBytes = 72
+	// maxNewBytes is as much of a password as bcrypt reads.
+	maxNewBytes = 72
 
 	// A hash cannot be interrupted, so these keep one to some seconds.
 	maxBcryptCost   = 17
@@ -63,8 +63,8 @@ func New(password string) (string, error) {
 	switch {
 	case password == "":
 		return "", errors.New("the password is empty")
-	case len(password) > MaxNewBytes:
-		return "", fmt.Errorf("the password is longer than %d bytes, and bcrypt would ignore the rest; choose a shorter one", MaxNewBytes)
+	case len(password) > maxNewBytes:
+		return "", fmt.Errorf("the password is longer than %d bytes, and bcrypt would ignore the rest; choose a shorter one", maxNewBytes)
 	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.DefaultCost)
 	return string(hash), err
@@ -112,7 +112,7 @@ func parseBcrypt(parts []string) (matcher, error) {
 	_, err := bounded("bcrypt cost", parts[1], bcrypt.MinCost, maxBcryptCost)
 	hash := []byte(parts[0])
 	return func(password []byte) bool {
-		return bcrypt.CompareHashAndPassword(hash, password[:min(len(password), MaxNewBytes)]) == nil
+		return bcrypt.CompareHashAndPassword(hash, password[:min(len(password), maxNewBytes)]) == nil
 	}, err
 }
 

@@ -75,11 +75,11 @@ func (d *Dir) Explain(err error) error {
 	if errors.Is(err, journal.ErrDamaged) {
 		return fmt.Errorf("%s: %w; run `pontoon store verify --data %[1]s` to see what is lost, and what can be salvaged", d.path, err)
 	}
-	return d.ExplainFull(fmt.Errorf("the store in %s: %w", d.path, err))
+	return d.explainFull(fmt.Errorf("the store in %s: %w", d.path, err))
 }
 
-// ExplainFull adds to an error that the disk is full, if it is.
-func (d *Dir) ExplainFull(err error) error {
+// explainFull adds to an error that the disk is full, if it is.
+func (d *Dir) explainFull(err error) error {
 	if free, statErr := diskFreeBytes(d.path); err != nil && statErr == nil && free < nearlyFullBytes {
 		return fmt.Errorf("the disk of the store in %s is full, with %d bytes free: %w", d.path, free, err)
 	}

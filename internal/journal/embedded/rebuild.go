@@ -65,7 +65,7 @@ func (d *Dir) build(fill func(*journal.Log) error) (err error) {
 	if err = fill(store.Log); err == nil {
 		err = incoming.witness.Sync()
 	}
-	return incoming.ExplainFull(err)
+	return incoming.explainFull(err)
 }
 
 // install puts a built store in its place, if there is one. It can be interrupted and run again.

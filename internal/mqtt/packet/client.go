@@ -2,7 +2,6 @@ package packet
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"pontoon/internal/door"
 )
@@ -18,25 +17,6 @@ var (
 
 var connackProperties = setOf(SessionExpiry, ReceiveMaximum, MaximumQoS, RetainAvailable, MaximumPacketSize, AssignedClientID, TopicAliasMaximum,
 	ReasonString, WildcardsAvailable, SubscriptionIDsAvailable, SharedAvailable, ServerKeepAlive, ResponseInformation, ServerReference, AuthMethod, AuthData)
-
-var codeNames = map[Code]string{
-	UnspecifiedError: "unspecified error", MalformedPacket: "malformed packet", ProtocolError: "protocol error",
-	ImplementationSpecific: "implementation specific error", UnsupportedVersion: "unsupported protocol version",
-	ClientIDNotValid: "client identifier not valid", BadLogin: "bad user name or password", NotAuthorized: "not authorized",
-	ServerUnavailable: "server unavailable", ServerBusy: "server busy", ServerShuttingDown: "server shutting down",
-	KeepAliveTimeout: "keep alive timeout", SessionTakenOver: "session taken over", TopicFilterInvalid: "topic filter invalid",
-	TopicNameInvalid: "topic name invalid", PacketIDInUse: "packet identifier in use", ReceiveMaximumExceeded: "receive maximum exceeded",
-	PacketTooLarge: "packet too large", QuotaExceeded: "quota exceeded", AdministrativeAction: "administrative action",
-	MessageRateTooHigh: "message rate too high", PayloadFormatInvalid: "payload format invalid", RetainNotSupported: "retain not supported",
-	QoSNotSupported: "QoS not supported",
-}
-
-func (c Code) String() string {
-	if name, known := codeNames[c]; known {
-		return fmt.Sprintf("%s (%#x)", name, uint8(c))
-	}
-	return fmt.Sprintf("reason code %#x", uint8(c))
-}
 
 func (e Encoder) appendBlock(dst []byte, properties Block) []byte {
 	if e.Version != V5 {

@@ -15,7 +15,7 @@ const (
 	flagDup    = 0x08
 )
 
-// Publish is a PUBLISH from a client. Topic and Payload share the memory of the input.
+// Publish is a PUBLISH that has been read. Topic and Payload share the memory of the input.
 type Publish struct {
 	Topic      []byte
 	Payload    []byte

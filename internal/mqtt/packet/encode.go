@@ -15,7 +15,7 @@ var Pingresp = []byte{byte(TypePingresp) << 4, 0}
 // Encoder encodes the packets of one connection. Each method appends to dst.
 type Encoder struct {
 	Version Version
-	// MaxBytes is the client's Maximum Packet Size.
+	// MaxBytes is the other side's Maximum Packet Size.
 	MaxBytes int
 }
 
@@ -125,7 +125,7 @@ func (e Encoder) Disconnect(dst []byte, code Code, reason string) []byte {
 	return e.control(dst, TypeDisconnect, []byte{byte(code)}, nil, reason, nil)
 }
 
-// Delivery is a PUBLISH to a client.
+// Delivery is a PUBLISH that is to be sent.
 type Delivery struct {
 	Topic        string
 	QoS          uint8
@@ -146,7 +146,7 @@ func (e Encoder) publishLength(d *Delivery) int {
 	return length
 }
 
-// Fits reports whether the client accepts a packet of this size.
+// Fits reports whether the other side accepts a packet of this size.
 func (e Encoder) Fits(d *Delivery) bool { return packetBytes(e.publishLength(d)) <= e.MaxBytes }
 
 // Publish encodes all of a PUBLISH but its payload.

@@ -4,8 +4,6 @@
 // Clause numbers are those of MQTT 5.0.
 package packet
 
-import "fmt"
-
 // Version is the protocol level of a connection.
 type Version uint8
 
@@ -55,59 +53,6 @@ func (t Type) flags() byte {
 
 // MaxBytes is the size of the largest packet.
 const MaxBytes = 1<<28 - 1 + 5
-
-// Code is an MQTT 5 reason code.
-type Code uint8
-
-// The reason codes that the server sends, or that a link acts on.
-const (
-	Success                Code = 0x00
-	NoMatchingSubscribers  Code = 0x10
-	NoSubscriptionExisted  Code = 0x11
-	UnspecifiedError       Code = 0x80
-	MalformedPacket        Code = 0x81
-	ProtocolError          Code = 0x82
-	ImplementationSpecific Code = 0x83
-	UnsupportedVersion     Code = 0x84
-	ClientIDNotValid       Code = 0x85
-	BadLogin               Code = 0x86
-	NotAuthorized          Code = 0x87
-	ServerUnavailable      Code = 0x88
-	ServerBusy             Code = 0x89
-	ServerShuttingDown     Code = 0x8B
-	BadAuthMethod          Code = 0x8C
-	KeepAliveTimeout       Code = 0x8D
-	SessionTakenOver       Code = 0x8E
-	TopicFilterInvalid     Code = 0x8F
-	TopicNameInvalid       Code = 0x90
-	PacketIDInUse          Code = 0x91
-	PacketIDNotFound       Code = 0x92
-	ReceiveMaximumExceeded Code = 0x93
-	TopicAliasInvalid      Code = 0x94
-	PacketTooLarge         Code = 0x95
-	MessageRateTooHigh     Code = 0x96
-	QuotaExceeded          Code = 0x97
-	AdministrativeAction   Code = 0x98
-	PayloadFormatInvalid   Code = 0x99
-	RetainNotSupported     Code = 0x9A
-	QoSNotSupported        Code = 0x9B
-)
-
-// Failed reports whether the code is an error.
-func (c Code) Failed() bool { return c >= UnspecifiedError }
-
-// Error is a client's fault that ends its connection.
-type Error struct {
-	Code   Code
-	Reason string
-}
-
-// Errorf returns an error with a formatted reason.
-func Errorf(code Code, format string, args ...any) error {
-	return &Error{code, fmt.Sprintf(format, args...)}
-}
-
-func (e *Error) Error() string { return e.Reason }
 
 // Raw is a whole packet that is not yet decoded. Its body shares the memory of the input.
 type Raw struct {
