@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/crypto/bcrypt"
-
 	"pontoon/internal/certtest"
 )
 
@@ -49,8 +47,7 @@ func startSecuredGateway(t *testing.T) securedGateway {
 			config += fmt.Sprintf("  - {name: %s, protocol: %s, address: '127.0.0.1:0', %s}\n", protocol+way, protocol, keys)
 		}
 	}
-	hash, err := bcrypt.GenerateFromPassword([]byte(securedPassword), bcrypt.MinCost)
-	opsCheck(t, err)
+	hash := reloadHash(t, securedPassword)
 	return securedGateway{startGateway(t, config+fmt.Sprintf("auth: {users: [{name: ada, password_hash: %q}]}\n", hash)), files}
 }
 

@@ -1,23 +1,17 @@
 package e2e
 
 import (
-	"bufio"
 	"net"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 )
 
 // artemisAccept plays Artemis, as its manual describes it, for both of a link's connections.
 func artemisAccept(t *testing.T, listener *net.TCPListener) (sending, receiving *stompClient) {
 	t.Helper()
 	for range 2 {
-		opsCheck(t, listener.SetDeadline(time.Now().Add(patience)))
-		socket, err := listener.Accept()
-		opsCheck(t, err)
-		t.Cleanup(func() { _ = socket.Close() })
-		c := &stompClient{t: t, socket: socket, reader: bufio.NewReader(socket)}
+		c := stompAccept(t, listener)
 		// Without heartbeats it would close an idle connection.
 		hello := c.expect("CONNECT").has(t, "login:pontoon", "passcode:change-me", "heart-beat:10000,10000")
 		c.write("CONNECTED", "", "version:1.2", "server:ActiveMQ-Artemis/2.40.0", "heart-beat:0,10000")
@@ -37,9 +31,7 @@ func artemisConfirm(c *stompClient, f stompFrame) stompFrame {
 
 func TestLinkWritesTheFramesOfArtemisManual(t *testing.T) {
 	t.Parallel()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	opsCheck(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
+	listener := linkListen(t).(*net.TCPListener)
 	g := jmsExample(t, "artemis", listener.Addr().String())
 	out, in := artemisAccept(t, listener)
 	topic := artemisConfirm(in, in.expect("SUBSCRIBE")).has(t, "destination:commands.#", "subscription-type:MULTICAST", "ack:client-individual",

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,13 +15,8 @@ const linkBenchRounds = 5
 
 // linkBenchServe runs a gateway, and returns its MQTT listener's URL and what ends it.
 func linkBenchServe(b *testing.B, config string) (url string, stop func()) {
-	dir := b.TempDir()
-	file := filepath.Join(dir, "pontoon.yaml")
-	if err := os.WriteFile(file, []byte(config+"admin: {address: '127.0.0.1:0'}"+defaultListeners), 0o600); err != nil {
-		b.Fatal(err)
-	}
-	p := spawn(b, exec.Command(binary, "serve", "--config", file, "--data", filepath.Join(dir, "data")))
-	return "mqtt://" + p.awaitReady(b)["mqtt"], p.kill
+	l := limitsServe(b, config, binary)
+	return "mqtt://" + l.addresses["mqtt"], l.kill
 }
 
 // linkBenchRate returns the messages a second that `pontoon bench` has delivered, with none lost or out of order.

@@ -22,14 +22,20 @@ func linkNewSTOMPFake(t *testing.T, keys, more string) *linkSTOMPFake {
 	return f
 }
 
+// stompAccept returns the server's side of a listener's next connection.
+func stompAccept(t *testing.T, listener *net.TCPListener) *stompClient {
+	t.Helper()
+	opsCheck(t, listener.SetDeadline(time.Now().Add(patience)))
+	socket, err := listener.Accept()
+	opsCheck(t, err)
+	t.Cleanup(func() { _ = socket.Close() })
+	return &stompClient{t: t, socket: socket, reader: bufio.NewReader(socket)}
+}
+
 // next returns the next connection and its CONNECT, which it leaves unanswered.
 func (f *linkSTOMPFake) next() (*stompClient, stompFrame) {
 	f.t.Helper()
-	opsCheck(f.t, f.listener.SetDeadline(time.Now().Add(patience)))
-	socket, err := f.listener.Accept()
-	opsCheck(f.t, err)
-	f.t.Cleanup(func() { _ = socket.Close() })
-	c := &stompClient{t: f.t, socket: socket, reader: bufio.NewReader(socket)}
+	c := stompAccept(f.t, f.listener)
 	return c, c.expect("CONNECT")
 }
 
@@ -42,11 +48,7 @@ func linkWelcome(c *stompClient) *stompClient {
 // acceptBoth welcomes both connections, and speaks on the one that receives.
 func (f *linkSTOMPFake) acceptBoth() {
 	f.t.Helper()
-	for range 2 {
-		if c, hello := f.next(); linkWelcome(c) != nil && hello.get("client-id") != "" {
-			f.stompClient = c
-		}
-	}
+	f.acceptAs("1.2", "version:1.2")
 }
 
 func TestALinkMakesDoWithOneConnection(t *testing.T) {

@@ -210,11 +210,11 @@ func TestMQTTMessagesExpireWhileTheyWait(t *testing.T) {
 	mqttLeaveSubscribed(t, g, away, "t/#", 1)
 	live := mqttWatch(t, g, "t/#", 1)
 	started := time.Now()
-	for _, seconds := range []int{1, 1000} {
+	for _, seconds := range []int{1000, 1} {
 		body := strconv.Itoa(seconds)
 		live.publish(mqttMessage{topic: "t/" + body, body: body, qos: 1, retain: true, properties: mqttProperties{{mqttMessageExpiry, seconds}}})
 	}
-	time.Sleep(1100 * time.Millisecond) // the interval counts whole seconds
+	g.admin(t).await("/subscriptions/away", "expired:1") // so the other has waited a second too
 
 	for _, c := range []*mqttClient{mqttConnect(t, g, away), mqttWatch(t, g, "t/#", 1)} {
 		left, _ := c.receive("1000").properties.get(mqttMessageExpiry).(int)

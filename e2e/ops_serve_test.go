@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -173,9 +172,7 @@ func TestHealthRoutesAndCommand(t *testing.T) {
 // opsRudeServer returns the address of a server that closes every connection at once.
 func opsRudeServer(t *testing.T) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	opsCheck(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
+	listener := linkListen(t)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			_ = conn.Close()

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/crypto/bcrypt"
 )
 
 // Under either list eve may use the names that start with open, and not those that start with secret.
@@ -27,11 +25,8 @@ var policyLists = map[string]string{
 }
 
 func policyConfig(t *testing.T, entries string) string {
-	hash, err := bcrypt.GenerateFromPassword([]byte("password"), bcrypt.MinCost)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return stompListeners("name: activemq, dialect: activemq", "name: rabbitmq, dialect: rabbitmq") + fmt.Sprintf(`
+	hash := reloadHash(t, "password")
+	return stompDialectListeners + fmt.Sprintf(`
 auth:
   users: [{name: boss, password_hash: %[1]q}, {name: eve, password_hash: %[1]q}]
 topics: [{topic: "+/unheard", no_subscribers: dead_letter}]

@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"crypto/tls"
 	"fmt"
-	"net"
 	"os"
 	"strconv"
 	"testing"
@@ -79,7 +77,7 @@ func TestACertificateAndItsKeyMayBeWrittenOneAfterTheOther(t *testing.T) {
 	cert, key := first.CertFile(), first.KeyFile()
 	g := startGateway(t, mqttListener(fmt.Sprintf("tls: {cert: %q, key: %q}", cert, key)))
 	connect := func(ca *certtest.Cert) *mqttClient {
-		return mqttConnect(t, g, mqttHello{wrap: func(conn net.Conn) net.Conn { return tls.Client(conn, ca.ClientConfig(nil)) }})
+		return mqttConnect(t, g, mqttHello{wrap: tlsWrap(ca.ClientConfig(nil))})
 	}
 	certtest.Replace(t, cert, second.PEM())
 	g.logged(t, "the reload failed", "trigger:file")

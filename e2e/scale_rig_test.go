@@ -94,9 +94,10 @@ type scaleResult struct {
 	} `json:"latency_ms"`
 }
 
-// live starts `pontoon bench`, and returns what waits for its result.
+// live starts `pontoon bench`. Once that is under way, it returns what waits for its result.
 func (r *scaleRig) live(flags ...string) (wait func(interrupt bool) scaleResult) {
 	p := spawn(r.B, exec.Command(binary, append([]string{"bench", "--json", "mqtt://" + r.addresses["mqtt"], "stomp://" + r.addresses["stomp"]}, flags...)...))
+	p.awaitOutput(r.B, " delivered, p99 ")
 	return func(interrupt bool) (result scaleResult) {
 		if interrupt {
 			r.must(p.Process.Signal(os.Interrupt))
@@ -113,7 +114,6 @@ func (r *scaleRig) live(flags ...string) (wait func(interrupt bool) scaleResult)
 // beside reports the longest delay that a light load has while work runs.
 func (r *scaleRig) beside(name string, work func()) {
 	wait := r.live("--rate", "2000", "--duration", "1h")
-	time.Sleep(500 * time.Millisecond) // for its connections
 	r.timed(name, work)
 	result := wait(true)
 	r.ReportMetric(result.Latency.Max, name+"-live-max-ms")

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"golang.org/x/crypto/bcrypt"
 )
 
 var stompJMSListeners = stompListeners("name: jms, dialect: stompjms", "name: renamed, dialect: stompjms, server_name: RabbitMQ/4")
@@ -205,10 +203,7 @@ func TestStompJMSGetsAReplyOnAnotherOfItsConnections(t *testing.T) {
 
 func TestStompJMSLogsInAndAsksUnderPolicies(t *testing.T) {
 	t.Parallel()
-	hash, err := bcrypt.GenerateFromPassword([]byte(`a:b\d`), bcrypt.MinCost)
-	if err != nil {
-		t.Fatal(err)
-	}
+	hash := reloadHash(t, `a:b\d`)
 	g := startGateway(t, stompJMSListeners+fmt.Sprintf(`
 auth:
   users: [{name: erp, password_hash: %q}]

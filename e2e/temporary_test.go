@@ -7,7 +7,7 @@ import (
 
 // stompInEachDialect runs a subtest for each dialect. connect opens a session that speaks it.
 func stompInEachDialect(t *testing.T, test func(t *testing.T, g *gateway, connect func() *stompClient)) {
-	g := startGateway(t, stompListeners("name: activemq, dialect: activemq", "name: rabbitmq, dialect: rabbitmq"))
+	g := startGateway(t, stompDialectListeners)
 	for _, listener := range []string{"stomp", "activemq", "rabbitmq"} {
 		t.Run(listener, func(t *testing.T) {
 			test(t, g, func() *stompClient { return stompDial(t, g, listener).connect("1.2") })

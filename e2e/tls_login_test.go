@@ -4,14 +4,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"pontoon/internal/certtest"
 )
 
 const tlsTokenUser = "IMA_OAUTH_ACCESS_TOKEN"
@@ -65,7 +62,7 @@ func TestALoginThatSpansAReloadIsReviewed(t *testing.T) {
 	witness := mqttConnect(t, g, mqttHello{user: tlsTokenUser, password: "quick"})
 	slow := mqttKnock(t, g, mqttHello{user: tlsTokenUser, password: "slow"})
 	<-source.asked
-	certtest.Replace(t, filepath.Join(filepath.Dir(g.dataDir), "pontoon.yaml"), []byte("auth: {anonymous: true}\n"+defaultListeners))
+	g.writeConfig("auth: {anonymous: true}\n")
 	_ = g.Process.Signal(syscall.SIGHUP)
 	witness.dismissed(0x87, "")
 	close(source.answer)
