@@ -31,6 +31,7 @@ type node struct{ *cluster.Node }
 
 func (n node) describe(options *admin.Options) {
 	options.NotReady, options.Engine, options.Links, options.Cluster = n.NotReady, n.Manager, n.Survey.Links, n.Survey.Cluster
+	options.Glance = n.Survey.Glance
 }
 
 func (n node) start() error { return n.Start() }

@@ -115,8 +115,8 @@ func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, 
 func (g *Gateway) serveAdmin(listener net.Listener) {
 	g.adminAddress = listener.Addr()
 	options := admin.Options{
-		Access: adminAccess(g.current.Load(), g.adminAddress), Log: g.log,
-		Listeners: func() []configs.Listener { return g.current.Load().config.Listeners },
+		Access: adminAccess(g.current.Load(), g.adminAddress), Log: g.log, Door: g.core,
+		Config: func() *configs.Config { return g.current.Load().config },
 	}
 	g.core.describe(&options)
 	if g.files != nil {

@@ -27,6 +27,8 @@ type right uint8
 
 const (
 	public right = iota
+	// page is for the console's files, which must load before a token can be given, and from a link on any site.
+	page
 	read
 	change
 )
@@ -61,7 +63,7 @@ func (a Access) check(r *http.Request, shown credential, needed right) error {
 		return nil
 	}
 	if a.Loopback {
-		if err := a.checkBrowser(r); err != nil {
+		if err := a.checkBrowser(r, needed); err != nil {
 			return err
 		}
 	}
@@ -72,6 +74,8 @@ func (a Access) check(r *http.Request, shown credential, needed right) error {
 		return fail(http.StatusForbidden, "the admin port is not on loopback, so it serves only /healthz and /readyz; set admin.token to use the API")
 	}
 	switch {
+	case needed == page:
+		return nil
 	case shown == noToken:
 		return fail(http.StatusUnauthorized, "the admin API needs a token, in the header Authorization: Bearer")
 	case shown == fullToken, shown == readToken && needed == read:
@@ -82,6 +86,11 @@ func (a Access) check(r *http.Request, shown credential, needed right) error {
 	return fail(http.StatusUnauthorized, "the token is wrong")
 }
 
+// allowsChange is for a request that has been let in.
+func (a Access) allowsChange(r *http.Request) bool {
+	return a.check(r, a.credentialOf(r), change) == nil
+}
+
 // same compares digests, so that its time tells nothing of the secret's length either.
 func same(token, secret string) bool {
 	a, b := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(secret))
@@ -90,9 +99,11 @@ func same(token, secret string) bool {
 
 // checkBrowser keeps out the web pages that an operator has open. Host gives away a page that has
 // pointed its own name at loopback, and the other two headers one that calls across sites.
-func (a Access) checkBrowser(r *http.Request) error {
+func (a Access) checkBrowser(r *http.Request, needed right) error {
 	if !a.isOwnHost((&url.URL{Host: r.Host}).Hostname()) {
 		return fail(http.StatusForbidden, "the Host %.100q is not this machine; use localhost or 127.0.0.1", r.Host)
+	} else if needed == page {
+		return nil
 	}
 	for _, origin := range r.Header.Values("Origin") {
 		if !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host) {

@@ -1,8 +1,9 @@
-// Package admin serves the HTTP port for operators: the health checks, and a JSON API over an engine.
+// Package admin serves the HTTP port for operators: the health checks, the metrics, the console, and a JSON API over an engine.
 package admin
 
 import (
 	"context"
+	"errors"
 	"log"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"pontoon/configs"
+	"pontoon/internal/door"
 	"pontoon/internal/logging"
 	"pontoon/internal/manage"
 )
@@ -20,7 +22,11 @@ const (
 	// transferTimeout bounds the reading of a request and the writing of a reply, but not the work between.
 	transferTimeout = 10 * time.Second
 	maxHeaderBytes  = 16 << 10
+	// farewellTime is what the requests under way get for their last words when the port closes.
+	farewellTime = 250 * time.Millisecond
 )
+
+var errStopping = errors.New("the gateway is stopping")
 
 // Options say what an admin port serves, and to whom.
 type Options struct {
@@ -31,12 +37,15 @@ type Options struct {
 	// Reload reads the configuration again, and writes its audit line to the log that it is given. An
 	// error is the configuration's fault, unless it is ErrNotRunning. Nil is a gateway that cannot reload.
 	Reload func(operator zerolog.Logger) (Reloaded, error)
-	// Listeners returns those in force. It may be nil.
-	Listeners func() []configs.Listener
+	// Door takes test publishes.
+	Door door.Engine
+	// Config returns the one in force. Nil is an empty one.
+	Config func() *configs.Config
 	// Links returns those that run. It may be nil.
 	Links func() []manage.Link
-	// Cluster describes the nodes and members. It is nil for a lone gateway.
+	// Cluster describes the nodes and members, and Glance is for the overview. Both are nil for a lone gateway.
 	Cluster func(context.Context) (manage.Cluster, error)
+	Glance  func(context.Context) manage.Glance
 	Access  Access
 	Log     zerolog.Logger
 }
@@ -45,7 +54,7 @@ type Options struct {
 type Server struct {
 	http    *http.Server
 	handler *handler
-	cancel  context.CancelFunc
+	cancel  context.CancelCauseFunc
 	done    chan struct{}
 	// serving is read-locked by each request, so that Close can wait for them.
 	serving sync.RWMutex
@@ -53,7 +62,7 @@ type Server struct {
 
 // Serve answers on a listener, which it then owns.
 func Serve(listener net.Listener, options Options) *Server {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancelCause(context.Background())
 	s := &Server{handler: newHandler(options), cancel: cancel, done: make(chan struct{})}
 	clients := new(crowd)
 	s.http = &http.Server{
@@ -85,8 +94,11 @@ func (s *Server) SetAccess(access Access) { s.handler.access.Store(&access) }
 
 // Close stops the server, cancels its requests and waits for them.
 func (s *Server) Close() error {
+	s.cancel(errStopping)
+	parting, cancel := context.WithTimeout(context.Background(), farewellTime)
+	defer cancel()
+	_ = s.http.Shutdown(parting) // those that have not finished by then are cut off
 	err := s.http.Close()
-	s.cancel()
 	s.serving.Lock()
 	defer s.serving.Unlock()
 	<-s.done

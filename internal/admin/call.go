@@ -53,6 +53,17 @@ func (h *handler) newCall(w http.ResponseWriter, r *http.Request) (c *call, err 
 	return c, nil
 }
 
+// newStreamCall is for a route whose reply has no end that HEAD could wait for.
+func (h *handler) newStreamCall(w http.ResponseWriter, r *http.Request) (*call, error) {
+	c, err := h.newCall(w, r)
+	if err != nil {
+		return nil, err
+	} else if r.Method == http.MethodHead {
+		return nil, fail(http.StatusMethodNotAllowed, "this route takes GET, not HEAD")
+	}
+	return c, h.findEngine(c)
+}
+
 func (h *handler) findEngine(c *call) error {
 	if c.engine = h.Engine(); c.engine == nil {
 		return fail(http.StatusServiceUnavailable, "the gateway is recovering its store; try again shortly")
@@ -94,7 +105,7 @@ func (c *call) decode(into any) error {
 	case errors.Is(err, io.EOF), isMismatch && mismatch.Field == "":
 		return invalid("the body must be a JSON object")
 	case isMismatch:
-		return invalid("the field %.100q has a JSON %.100s in place of %s", mismatch.Field, mismatch.Value, jsonKinds[mismatch.Type.Kind()])
+		return invalid("the field %.100q has a JSON %.100s in place of %s", strings.TrimPrefix(mismatch.Field, "Publish."), mismatch.Value, jsonKinds[mismatch.Type.Kind()])
 	case err != nil:
 		return invalid("the body is not valid: %.200s", strings.TrimPrefix(err.Error(), "json: "))
 	case len(bytes.TrimSpace(c.body[decoder.InputOffset():])) > 0:

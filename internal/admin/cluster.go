@@ -10,13 +10,17 @@ import (
 // loneClusterName is the default of cluster.name, which a lone gateway cannot set.
 const loneClusterName = "pontoon"
 
+func loneNodeName() string {
+	host, _ := os.Hostname() // any name will do
+	return cmp.Or(host, "localhost")
+}
+
 // showCluster needs no engine, since it is how an operator finds out why there is none.
 func (h *handler) showCluster(c *call) (any, error) {
 	if h.Cluster != nil {
 		return h.Cluster(c.ctx)
 	}
-	host, _ := os.Hostname() // any name will do
-	host = cmp.Or(host, "localhost")
+	host := loneNodeName()
 	member := manage.MemberState{Node: host, State: manage.StateUp}
 	if err := h.NotReady(); err != nil {
 		member.State, member.Error = manage.StateDown, err.Error()

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"pontoon/configs"
 	"pontoon/convert"
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
+	"pontoon/internal/policy"
 	"pontoon/internal/topic"
 	"pontoon/qos"
 )
@@ -36,22 +36,20 @@ type Publish struct {
 	Anonymous  bool     `json:"anonymous,omitempty"`
 }
 
+var errNoTopic = invalid(`the body needs the field "topic"`)
+
 func (h *handler) explain(c *call) (any, error) {
 	var p Publish
 	if err := c.decode(&p); err != nil {
 		return nil, err
 	} else if p.Topic == nil {
-		return nil, invalid(`the body needs the field "topic"`)
+		return nil, errNoTopic
 	}
 	level, err := p.level()
 	if err != nil {
 		return nil, err
 	}
-	var listeners []configs.Listener
-	if h.Listeners != nil {
-		listeners = h.Listeners()
-	}
-	sender, err := p.sender(listeners)
+	sender, err := p.sender(h.Config().Listeners)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +57,11 @@ func (h *handler) explain(c *call) (any, error) {
 	if err = cmp.Or(err, topic.CheckName(name)); err != nil {
 		return refused(err), nil
 	}
-	explanation, err := c.engine.Explain(p.message(name, level), sender)
+	return c.explain(p.message(name, level), sender)
+}
+
+func (c *call) explain(m *message.Message, sender *policy.Client) (manage.Explanation, error) {
+	explanation, err := c.engine.Explain(m, sender)
 	if errors.Is(err, manage.ErrInvalid) {
 		return refused(err), nil
 	}
@@ -91,12 +93,16 @@ func (p Publish) level() (qos.Level, error) {
 func (p Publish) message(name string, level qos.Level) *message.Message {
 	m := &message.Message{Topic: name, Level: level, Retain: p.Retain, Body: []byte(p.Body), Publisher: p.ClientID}
 	if len(p.Headers) > 0 {
-		m.Properties = new(message.Properties)
-		for _, header := range slices.Sorted(maps.Keys(p.Headers)) {
-			m.Properties.User = append(m.Properties.User, message.Property{Name: header, Value: p.Headers[header]})
-		}
+		m.Properties = &message.Properties{User: p.sortedHeaders()}
 	}
 	return m
+}
+
+func (p Publish) sortedHeaders() (headers []message.Property) {
+	for _, name := range slices.Sorted(maps.Keys(p.Headers)) {
+		headers = append(headers, message.Property{Name: name, Value: p.Headers[name]})
+	}
+	return headers
 }
 
 func refused(reason error) manage.Explanation {

@@ -18,13 +18,7 @@ const exportStallTimeout = time.Minute
 // short says so itself.
 func (h *handler) exportStore(w http.ResponseWriter, r *http.Request) {
 	out := &streamWriter{w: w}
-	c, err := h.newCall(w, r)
-	if err == nil {
-		err = h.findEngine(c)
-	}
-	if err == nil && r.Method == http.MethodHead {
-		err = fail(http.StatusMethodNotAllowed, "this route takes GET, not HEAD")
-	}
+	c, err := h.newStreamCall(w, r)
 	if err == nil {
 		err = c.engine.Snapshot(c.ctx, func(snapshot *journal.Snapshot) error {
 			return backup.Dump(out, snapshot, backup.Origin{TakenAtMs: time.Now().UnixMilli(), Running: true})

@@ -1,11 +1,9 @@
 package admin
 
 import (
-	"encoding/base64"
 	"slices"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"pontoon/convert"
 	"pontoon/deadletter"
@@ -32,10 +30,8 @@ type Message struct {
 	// Letter is nil unless it is a dead letter.
 	*Letter
 	Headers map[string]string `json:"headers"`
-	// Exactly one of Body and BodyBase64 is set.
-	Body       *string `json:"body,omitempty"`
-	BodyBase64 *string `json:"body_base64,omitempty"`
-	Truncated  bool    `json:"truncated,omitempty"`
+	Content
+	Truncated bool `json:"truncated,omitempty"`
 }
 
 // Letter has the fields that a dead letter adds to a Message.
@@ -73,14 +69,11 @@ func newMessage(held manage.Held, maxBytes int) Message {
 	}
 	end := min(len(view.Body), maxBytes)
 	item.Truncated = end < len(view.Body)
-	if item.Headers["amq-msg-type"] != "text" {
-		item.BodyBase64 = new(base64.StdEncoding.EncodeToString(view.Body[:end]))
-		return item
+	if item.Headers["amq-msg-type"] == "text" {
+		item.Content = contentAs(wholeRunes(view.Body[:end]), true)
+	} else {
+		item.Content = contentAs(view.Body[:end], false)
 	}
-	for item.Truncated && !utf8.RuneStart(view.Body[end]) {
-		end--
-	}
-	item.Body = new(string(view.Body[:end]))
 	return item
 }
 

@@ -91,16 +91,21 @@ func (o PauseOrder) activities(implied configs.Pauses) (what configs.Pauses, err
 	return what, nil
 }
 
-// listPauses answers in one page, as the engine bounds their number. It has each destination once.
+// listPauses answers in one page, as the engine bounds their number.
 func listPauses(c *call) (any, error) {
 	orders, err := c.engine.Pauses()
+	return manage.List[Paused]{Items: mergePauses(orders)}, err
+}
+
+// mergePauses has each destination once.
+func mergePauses(orders []manage.Pause) []Paused {
 	merged := map[string]configs.Pauses{}
 	for _, o := range orders {
 		merged[o.Destination] |= o.What
 	}
-	page := manage.List[Paused]{Items: []Paused{}}
+	all := []Paused{}
 	for _, name := range slices.Sorted(maps.Keys(merged)) {
-		page.Items = append(page.Items, pausedAt(name, merged[name]))
+		all = append(all, pausedAt(name, merged[name]))
 	}
-	return page, err
+	return all
 }

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"pontoon/configs"
+	"pontoon/internal/admin/console"
 )
 
 // Prefix starts the path of every route of the API.
@@ -26,9 +29,17 @@ func NewHandler(options Options) http.Handler { return newHandler(options) }
 
 func newHandler(options Options) *handler {
 	h := &handler{Options: options, refusals: refusalLog{limiter: rate.NewLimiter(refusalsPerSecond, refusalBurst)}}
-	h.access.Store(&options.Access)
+	if h.access.Store(&options.Access); h.Config == nil {
+		h.Config = func() *configs.Config { return new(configs.Config) }
+	}
 	h.add(http.MethodGet, "/healthz", public, health(func() error { return nil }))
 	h.add(http.MethodGet, "/readyz", public, health(options.NotReady))
+	files := console.Handler()
+	h.add(http.MethodGet, "/", page, files.ServeHTTP)
+	h.add(http.MethodGet, "/console/{file...}", page, files.ServeHTTP)
+
+	h.api(http.MethodGet, "/overview", read, h.overview)
+	h.add(http.MethodGet, Prefix+"/trace", read, h.trace)
 
 	for _, b := range []backlogs{{path: "/subscriptions"}, {path: "/queues", queues: true}} {
 		h.api(http.MethodGet, b.path, read, b.list)
@@ -59,6 +70,8 @@ func newHandler(options Options) *handler {
 	h.api(http.MethodPost, "/resume", change, resume)
 
 	h.api(http.MethodPost, "/explain", read, h.explain)
+	h.api(http.MethodPost, "/preview", read, h.preview)
+	h.api(http.MethodPost, "/publish", change, h.publish)
 	h.anyTime(http.MethodPost, "/reload", change, bodiless(h.reload))
 	h.add(http.MethodGet, Prefix+"/store/export", change, h.exportStore) // it holds compaction up
 	return h

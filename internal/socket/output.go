@@ -24,7 +24,7 @@ const (
 
 var outputs = sync.Pool{New: func() any { return new(Output) }}
 
-// Output gathers what one write will send.
+// Output gathers what one write will send. The zero value has no connection, and only gathers.
 type Output struct {
 	// Bytes is for the protocol to append to.
 	Bytes []byte
@@ -80,7 +80,7 @@ func (o *Output) letGo() {
 
 // Body appends a message's body.
 func (o *Output) Body(body []byte) {
-	if len(body) <= budget.SmallBytes || len(body) <= copiedBodyBytes && !o.conn.account.IsTight(budget.Writes) {
+	if len(body) <= budget.SmallBytes || o.conn == nil || len(body) <= copiedBodyBytes && !o.conn.account.IsTight(budget.Writes) {
 		o.Bytes = append(o.Bytes, body...)
 	} else if o.webSocket != nil {
 		o.body, o.bodyStart = body, len(o.Bytes)
