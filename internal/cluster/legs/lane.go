@@ -1,6 +1,7 @@
 package legs
 
 import (
+	"slices"
 	"time"
 
 	"pontoon/internal/door"
@@ -170,9 +171,9 @@ func (c *connection) dequeue() (r door.Request, found bool) {
 // WaitsForClients implements door.Attachment.
 func (c *connection) WaitsForClients(pause <-chan struct{}) bool {
 	c.mu.Lock()
-	isOwn := c.drained != nil && pause == c.drained
+	isOwn, legs := c.drained != nil && pause == c.drained, c.legs // which are only ever added to
 	c.mu.Unlock()
-	return isOwn || c.home.WaitsForClients(pause)
+	return isOwn || slices.ContainsFunc(legs, func(l *leg) bool { return l.WaitsForClients(pause) })
 }
 
 // send waits until a leg has taken a request, and wants more.

@@ -49,32 +49,6 @@ type connection struct {
 	parting *door.Parting
 }
 
-// leg is one attachment, and its watcher.
-type leg struct {
-	door.Attachment
-	connection *connection
-	member     int
-	mayHave    atomic.Bool
-
-	// These are under the connection's lock. pending are events that have been taken, and wait while it is blocked.
-	pending        []door.Event
-	blocked, ended bool
-}
-
-// Wake implements door.Watcher.
-func (l *leg) Wake() {
-	l.mayHave.Store(true)
-	l.connection.wake()
-}
-
-// Ending implements door.Watcher.
-func (l *leg) Ending() {
-	c := l.connection
-	c.stop.Do(func() { close(c.stopped) })
-	(*c.watcher.Load()).Ending()
-	c.wake() // what was blocked or held no longer is
-}
-
 func (c *connection) wake() { (*c.watcher.Load()).Wake() }
 
 func (c *connection) isStopped() bool {
@@ -174,14 +148,6 @@ func (c *connection) legOn(member int) *leg {
 		}
 	}
 	return nil
-}
-
-// submitAll is for requests that hold no message, which a leg takes even while it asks for a pause.
-func (l *leg) submitAll(requests []door.Request) (pause <-chan struct{}) {
-	for len(requests) > 0 {
-		requests, pause = l.Submit(requests)
-	}
-	return pause
 }
 
 // detachAll ends every leg. An orderly end may wait in a lane, so a later one with a cause is passed on too.

@@ -10,18 +10,12 @@ import (
 	"pontoon/internal/topic"
 )
 
-// maxHeldBytes is how much may wait for room in a window before nothing more is taken from the legs.
-const maxHeldBytes = 8 << 20
-
 // taking is the state of merging the legs' events.
 type taking struct {
 	welcomed  bool
 	turn      int
 	gathering *gathering
-	// holding has the trackers with deliveries that wait for room. hasRoom says that some have got it.
-	holding   []*tracker
-	heldBytes int
-	hasRoom   bool
+	holding
 	// end is the last event, which is kept until every leg has had its own.
 	end                           door.Event
 	endWasAsked, isEnding, isOver bool
@@ -55,7 +49,7 @@ func (c *connection) next(events []door.Event) ([]door.Event, *leg) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	had := len(events)
-	if events = c.release(events); len(events) > had || c.heldBytes > maxHeldBytes && !c.isStopped() {
+	if events = c.release(events); len(events) > had || c.isJammed() {
 		return events, nil
 	}
 	for range c.legs {
@@ -123,12 +117,16 @@ func (c *connection) passes(l *leg, event *door.Event) bool {
 	if event.Op == door.OpAttach {
 		c.welcomed = c.welcomed || l == c.home
 		return l == c.home
-	} else if c.awaits(l, event) && !c.collect(l, event) {
+	} else if tag := door.Tag(event.PacketID); event.Op == door.OpReceived && c.session != nil && !event.Outcome.Missing {
+		isResumed := c.session.byTag[tag] == nil // from an earlier connection, and so unasked
+		if c.session.add(tag, l, tag); isResumed {
+			return true
+		}
+	}
+	if l.owed.Add(-1); c.awaits(l, event) && !c.collect(l, event) {
 		return false
 	} else if event.Op == door.OpCancel {
 		c.untrack(event.Consumer)
-	} else if event.Op == door.OpReceived && c.session != nil && !event.Outcome.Missing { // it may be of an earlier connection
-		c.session.add(door.Tag(event.PacketID), l, door.Tag(event.PacketID))
 	}
 	return true
 }
@@ -143,10 +141,7 @@ func (c *connection) noteEnd(l *leg, end *door.Event) {
 		c.end, c.endWasAsked = *end, !isOwn(end)
 	}
 	c.isEnding = true
-	for _, t := range c.holding {
-		t.held = nil
-	}
-	c.holding, c.heldBytes = nil, 0
+	c.dropHeld()
 }
 
 // followEnd ends the other legs for the same cause.

@@ -6,15 +6,10 @@ import (
 	"slices"
 
 	"pontoon/internal/door"
-	"pontoon/internal/message"
 )
 
-const (
-	// maxFormer bounds the consumers that are remembered after their end, which then start afresh.
-	maxFormer = 1024
-	// aliasStep counts in the bits of a serial that no member's number reaches.
-	aliasStep = 1 << 58
-)
+// maxFormer bounds the consumers that are remembered after their end, which then start afresh.
+const maxFormer = 1024
 
 // tracker knows which leg each of a session's or a consumer's deliveries is from. Each leg may fill the
 // client's whole window, so it also holds back what the client has no room for.
@@ -28,18 +23,15 @@ type tracker struct {
 	held  []heldEvent
 	// heldRetained counts the retained messages among those, which no Direct one may overtake.
 	heldRetained int
-	browsed      int
+	// hasDropped says that a delivery will not go out, so no later one may.
+	hasDropped bool
+	browsed    int
 }
 
 type flight struct {
 	leg        *leg
 	tag, shown door.Tag // to the leg, and to the client
 	element    *list.Element
-}
-
-type heldEvent struct {
-	leg *leg
-	door.Event
 }
 
 func (t *tracker) isSpread() bool { return len(t.legs) > 1 }
@@ -103,88 +95,6 @@ func (t *tracker) covered(tag door.Tag) (flights []*flight) {
 		flights = append(flights, e.Value.(*flight))
 	}
 	return append(flights, last)
-}
-
-// admit reports whether a delivery can go out now, and else holds it.
-func (c *connection) admit(l *leg, event *door.Event) bool {
-	t := c.session
-	if t == nil {
-		t = c.consumers[event.Consumer]
-	}
-	if t == nil || t.ack == door.AckAuto || event.QoS == 0 && t.heldRetained == 0 {
-		return true
-	} else if len(t.held) == 0 && c.launch(t, l, event) {
-		return true
-	} else if c.isEnding {
-		return false
-	} else if len(t.held) == 0 {
-		c.holding = append(c.holding, t)
-	}
-	t.held, c.heldBytes = append(t.held, heldEvent{l, *event}), c.heldBytes+event.Message.Size()
-	if event.Retain {
-		t.heldRetained++
-	}
-	return false
-}
-
-// launch reports whether there is room for a delivery, and then tracks it.
-func (c *connection) launch(t *tracker, l *leg, event *door.Event) bool {
-	if event.QoS == 0 {
-		return true
-	}
-	tag := door.Tag(event.PacketID)
-	if m := event.Message; t != c.session {
-		if tag = door.Tag(m.ID.Serial); m.Properties != nil && m.Properties.Alias != 0 {
-			tag = door.Tag(m.Properties.Alias)
-		}
-	}
-	known := t.byTag[tag]
-	isAgain := known != nil && known.leg == l
-	// Two legs can have one packet id only if an import has brought it from a lone gateway.
-	if len(c.legs) > 1 && !isAgain && (t.window > 0 && len(t.byTag) >= t.window || known != nil && t == c.session) {
-		return false
-	}
-	shown := tag
-	for ; known != nil && known.leg != l; known = t.byTag[shown] { // several members have dead letters of one message
-		shown += aliasStep
-	}
-	if t.add(shown, l, tag); shown != tag {
-		event.Message = event.Message.Clone()
-		event.Message.Properties.Alias = message.Serial(shown)
-	}
-	return true
-}
-
-// release appends the held deliveries that there is room for now.
-func (c *connection) release(events []door.Event) []door.Event {
-	if !c.hasRoom {
-		return events
-	}
-	left := door.MaxBatchBytes
-	c.holding = slices.DeleteFunc(c.holding, func(t *tracker) bool {
-		for left > 0 && len(t.held) > 0 {
-			first := &t.held[0]
-			size := first.Message.Size()
-			if !c.launch(t, first.leg, &first.Event) {
-				break
-			} else if first.Retain {
-				t.heldRetained--
-			}
-			events, left, c.heldBytes = append(events, first.Event), left-size, c.heldBytes-size
-			t.held[0], t.held = heldEvent{}, t.held[1:]
-		}
-		return len(t.held) == 0
-	})
-	c.hasRoom = left <= 0
-	return events
-}
-
-// wakeForRoom follows settlements. A watcher neither blocks nor calls back, so the lock may be held.
-func (c *connection) wakeForRoom() {
-	if len(c.holding) > 0 {
-		c.hasRoom = true
-		c.wake()
-	}
 }
 
 // trackerOf returns nil for the answer to a delivery of a consumer that is only at home.
@@ -263,7 +173,7 @@ func (c *connection) settle(answer *door.Request) error {
 				return err
 			}
 		}
-		p.leg.submitAll([]door.Request{p.request})
+		_ = c.send(p.leg, p.request) // an end only cuts its pause short, and the other legs still get theirs
 	}
 	return nil
 }
