@@ -45,8 +45,9 @@ const (
 const absenceDoubt = 5 * time.Second
 
 var (
-	errClosed   = errors.New("the store has been closed")
-	errNoLeader = errors.New("the stream has no leader with a quorum")
+	errClosed        = errors.New("the store has been closed")
+	errNoLeader      = errors.New("the stream has no leader with a quorum")
+	errUnheardServer = errors.New("the servers' leader has not heard from enough of them")
 )
 
 func codeOf(err error) jetstream.ErrorCode {
@@ -63,7 +64,7 @@ func isPassing(err error) bool {
 		return true
 	}
 	for _, passing := range [...]error{
-		errNoLeader, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded, nats.ErrDisconnected, nats.ErrConnectionReconnecting,
+		errNoLeader, errUnheardServer, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded, nats.ErrDisconnected, nats.ErrConnectionReconnecting,
 	} {
 		if errors.Is(err, passing) {
 			return true

@@ -123,8 +123,7 @@ func (c *Cluster) beginStore() error {
 	if err := c.recoverHeader(); err != nil {
 		return err
 	} else if c.header.Stage != "" {
-		c.header.RoomBytes = c.probeRoom()
-		return c.writeHeader(c.header)
+		return c.writeReady()
 	}
 	return c.writeHeader(c.newHeader(stageCreating, rand.Uint32()))
 }
@@ -178,8 +177,15 @@ func (c *Cluster) finishStore() error {
 			return err
 		}
 	}
+	return c.writeReady()
+}
+
+func (c *Cluster) writeReady() (err error) {
 	next := c.header
-	next.Stage, next.RoomBytes = stageReady, c.probeRoom()
+	if next.RoomBytes, err = c.probeRoom(); err != nil {
+		return err
+	}
+	next.Stage = stageReady
 	return c.writeHeader(next)
 }
 

@@ -2,41 +2,53 @@ package external
 
 import (
 	"cmp"
-	"encoding/json"
+	"fmt"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const (
-	// The servers' room is looked for between these.
-	mostRoomBytes, leastRoomBytes = 1 << 46, 1 << 20
-	// Servers describe themselves when asked on surveySubject, and have surveyWait to do so.
-	surveySubject = "$SYS.REQ.SERVER.PING.JSZ"
-	surveyWait    = 200 * time.Millisecond
-)
+// The servers' room is looked for between these.
+const mostRoomBytes, leastRoomBytes = 1 << 46, 1 << 20
 
 func (c *Cluster) probeName() string { return c.name + "_probe" }
 
-// probeRoom returns about what the servers could give one more stream, or zero if that is unknown. They
-// tell only their system account, but refuse anyone a stream that reserves too much.
-func (c *Cluster) probeRoom() int64 {
+// probeRoom returns about what the servers could give one more stream, or zero if they will not say. They
+// tell only their system account, but refuse anyone a stream that reserves too much. The result is kept
+// for good, so trouble that may pass is an error.
+func (c *Cluster) probeRoom() (int64, error) {
 	defer c.dropProbe()
-	probe := streamConfig(c.probeName(), c.name+".probe", c.Replicas())
-	for probe.MaxBytes = mostRoomBytes; probe.MaxBytes >= leastRoomBytes; probe.MaxBytes -= probe.MaxBytes / 8 {
-		var info streamInfo
-		err := c.setup.retry(func() error { return c.setup.ask("STREAM.CREATE."+probe.Name, probe, &info) })
-		if codeOf(err) == codeStreamNameIsTaken { // by a node that was killed
-			err = c.setup.retry(func() error { return c.setup.ask("STREAM.INFO."+probe.Name, nil, &info) })
-		}
+	patient := api{c.setup.ctx, c.conn, patience}
+	for size := int64(mostRoomBytes); size >= leastRoomBytes; size -= size / 8 {
+		var reserved int64
+		err := patient.retry(func() (err error) {
+			reserved, err = c.offerProbe(size)
+			return err
+		})
 		switch codeOf(err) {
 		case codeAccountFull, codeNoPeers, codeServerFull, codeNoStorage, codeStreamTooLarge:
-		default:
-			return max(info.Config.MaxBytes, 0)
+			continue
 		}
+		if err != nil && (isPassing(err) || codeOf(err) == codeNoStream || c.setup.ctx.Err() != nil) {
+			return 0, fmt.Errorf("cannot find how much room the servers have: %w", err)
+		}
+		return reserved, nil
 	}
-	return 0
+	return 0, nil
+}
+
+// offerProbe returns what the probe reserves, which is not the size if another node has made it.
+func (c *Cluster) offerProbe(size int64) (int64, error) {
+	probe, info := streamConfig(c.probeName(), c.name+".probe", c.Replicas()), streamInfo{}
+	probe.MaxBytes = size
+	err := c.setup.ask("STREAM.CREATE."+probe.Name, probe, &info)
+	if codeOf(err) == codeStreamNameIsTaken {
+		err = c.setup.ask("STREAM.INFO."+probe.Name, nil, &info)
+	} else if codeOf(err) == codeNoPeers && strings.Contains(err.Error(), "peer offline") && !strings.Contains(err.Error(), "insufficient storage") {
+		err = errUnheardServer // one code stands for all reasons
+	}
+	return max(info.Config.MaxBytes, 0), err
 }
 
 func (c *Cluster) dropProbe() {
@@ -75,44 +87,4 @@ func (c *Cluster) measure() error {
 		c.log.Warn().Msg("cannot tell how much room the NATS servers have; set store.max_size, since all commits fail if they fill up")
 	}
 	return nil
-}
-
-// checkSyncing warns of servers that acknowledge before fsync. They say so only to an account that
-// imports this request from the system account.
-func (c *Cluster) checkSyncing() {
-	answered := 0
-	defer func() {
-		if answered == 0 {
-			c.log.Info().Msg("cannot see whether the NATS servers fsync; without sync_interval: always, a power cut can lose acknowledged messages")
-		}
-	}()
-	inbox, err := c.conn.SubscribeSync(c.conn.NewInbox())
-	if err != nil {
-		return
-	}
-	defer func() { _ = inbox.Unsubscribe() }() // it fails only if the connection is closed
-	if c.conn.PublishRequest(surveySubject, inbox.Subject, nil) != nil {
-		return
-	}
-	for deadline := time.Now().Add(surveyWait); ; {
-		reply, err := inbox.NextMsg(time.Until(deadline))
-		if err != nil {
-			return
-		}
-		var report struct {
-			Server struct{ Name string }
-			Data   struct {
-				Config struct {
-					StoreDir   string `json:"store_dir"`
-					SyncAlways bool   `json:"sync_always"`
-				}
-			}
-		}
-		if json.Unmarshal(reply.Data, &report) != nil || report.Data.Config.StoreDir == "" {
-			continue
-		} else if answered++; !report.Data.Config.SyncAlways {
-			c.log.Warn().Str("server", report.Server.Name).
-				Msg("a NATS server acknowledges before fsync, so a power cut can lose acknowledged messages; set sync_interval: always in its jetstream block")
-		}
-	}
 }

@@ -69,7 +69,10 @@ func (c *Cluster) build(incarnation uint32, fill func([]*Store) error) (err erro
 	if err := c.dropJournals(); err != nil {
 		return err
 	}
-	roomBytes := c.probeRoom()
+	roomBytes, err := c.probeRoom()
+	if err != nil {
+		return err
+	}
 	stores := make([]*Store, next.Members)
 	for member := range stores {
 		if stores[member], err = c.createJournal(member); err != nil {
