@@ -22,7 +22,7 @@ var (
 type Client struct {
 	conn net.Conn
 	out  *writer
-	done chan struct{}
+	done chan struct{} // closed when the conn has ended, and every attachment has been told
 	// unansweredBytes is the sum of the attachments' windows, under the writer's lock.
 	unansweredBytes int64
 
@@ -45,9 +45,6 @@ func NewClient(conn net.Conn) *Client {
 	return c
 }
 
-// Done is closed when the conn has ended, and every attachment has been told.
-func (c *Client) Done() <-chan struct{} { return c.done }
-
 // Err says why the conn has ended, and is nil until then.
 func (c *Client) Err() error {
 	c.mu.Lock()
@@ -55,7 +52,7 @@ func (c *Client) Err() error {
 	return c.err
 }
 
-// Close writes what has been submitted, ends the conn, and waits for Done.
+// Close writes what has been submitted, ends the conn, and waits until every attachment has been told.
 func (c *Client) Close() {
 	_ = c.conn.SetWriteDeadline(time.Now().Add(lastWriteTime)) // if this fails, so does the write
 	c.out.close()

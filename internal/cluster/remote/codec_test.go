@@ -238,9 +238,9 @@ func FuzzEitherEnd(f *testing.F) {
 	f.Add([]byte{0, 0, 0, 0})
 	f.Fuzz(func(t *testing.T, input []byte) {
 		greeting := append(frameOf(frameVersion, formatVersion, nil), frameOf(frameAttach, 1, appendHello(nil, new(door.Hello)))...)
-		Serve(newScript(greeting, input), engineFunc(func(door.Hello, door.Watcher) (door.Attachment, door.Welcome, error) {
+		NewServer(newScript(greeting, input), engineFunc(func(door.Hello, door.Watcher) (door.Attachment, door.Welcome, error) {
 			return sink{}, door.Welcome{}, nil
-		}), zerolog.Nop())
+		}), zerolog.Nop()).Serve()
 
 		client, u := NewClient(newScript(nil, append(frameOf(frameWelcome, 1, appendWelcome(nil, new(door.Welcome))), input...))), newUser(t)
 		var err error
@@ -254,7 +254,7 @@ func FuzzEitherEnd(f *testing.F) {
 
 func TestAnotherFormatIsRefusedAndLogged(t *testing.T) {
 	var log bytes.Buffer
-	Serve(newScript(frameOf(frameVersion, formatVersion+1, nil), nil), nil, zerolog.New(&log))
+	NewServer(newScript(frameOf(frameVersion, formatVersion+1, nil), nil), nil, zerolog.New(&log)).Serve()
 	if !bytes.Contains(log.Bytes(), []byte("the same release")) {
 		t.Errorf("the log says %s", &log)
 	}

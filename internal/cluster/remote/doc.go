@@ -5,9 +5,9 @@
 // When the conn ends, each attachment of the [Client] gets the events that have arrived, and then KindEnd with
 // [door.Unavailable]. The [Server] detaches each as a lost connection, so wills are published.
 //
-// For a graceful hand-over, run NewServer(...).Serve in place of [Serve]. Drain the engine, which ends its
-// attachments, and call [Server.Shutdown] while the engine still runs, since a last event waits for a commit.
-// Shutdown closes the conn when every attachment's last event has been written.
+// For a graceful hand-over, drain the engine, which ends its attachments, and call [Server.Shutdown] while the
+// engine still runs, since a last event waits for a commit. Shutdown closes the conn when every attachment's last
+// event has been written.
 //
 // # Flow
 //

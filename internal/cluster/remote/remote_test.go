@@ -164,7 +164,7 @@ func TestEndOfTheConnEndsEveryAttachmentAtBothEnds(t *testing.T) {
 		await(t, u.woken, "the reply")
 	}
 	_ = remote.server.conn.Close()
-	await(t, remote.Done(), "Done")
+	await(t, remote.done, "the end")
 	if e := u.next(); e.Op != door.OpFence {
 		t.Errorf("got %+v in place of the event that had arrived", e)
 	}
@@ -236,7 +236,7 @@ func TestShutdownWritesTheLastEventsEvenOfAClientThatDoesNotRead(t *testing.T) {
 	if err := remote.server.Shutdown(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	await(t, remote.Done(), "Done")
+	await(t, remote.done, "the end")
 	for n := range count {
 		if slow.next().Kind != door.KindDelivery {
 			t.Fatalf("only %d messages came", n)

@@ -52,11 +52,6 @@ type Server struct {
 	batch     lane
 }
 
-// Serve offers an engine on a conn. It returns when the conn has ended, and its attachments are detached, as lost.
-func Serve(conn net.Conn, engine door.Engine, log zerolog.Logger) {
-	NewServer(conn, engine, log).Serve()
-}
-
 // NewServer takes over a conn. Serve must be called, once.
 func NewServer(conn net.Conn, engine door.Engine, log zerolog.Logger) *Server {
 	s := &Server{conn: conn, engine: engine, log: log, out: newWriter(conn), lost: make(chan struct{}), proxies: map[uint64]*proxy{}}
