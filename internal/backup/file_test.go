@@ -15,8 +15,6 @@ import (
 	"pontoon/internal/message"
 )
 
-func unwatched(string, int64, int64) {}
-
 // sample returns a journal whose messages span records. The first is dead.
 func sample(t testing.TB) *journal.Snapshot {
 	t.Helper()
@@ -39,7 +37,7 @@ func sample(t testing.TB) *journal.Snapshot {
 func exported(t testing.TB) []byte {
 	t.Helper()
 	var content bytes.Buffer
-	if _, err := backup.Export(&content, sample(t), backup.Origin{}, unwatched); err != nil {
+	if _, err := backup.Export(&content, sample(t), backup.Origin{}, noProgress); err != nil {
 		t.Fatal(err)
 	}
 	return content.Bytes()
@@ -50,7 +48,7 @@ func check(content []byte) (backup.Summary, error) {
 	if err != nil {
 		return backup.Summary{}, err
 	}
-	return backup.Import(backup.Nowhere{}, file, time.Now(), unwatched)
+	return backup.Import(backup.Nowhere{}, file, time.Now(), noProgress)
 }
 
 func TestOnlyADumpHoldsDeadMessages(t *testing.T) {
@@ -88,7 +86,7 @@ var errFull = errors.New("the disk is full")
 func (fullDisk) Write([]byte) (int, error) { return 0, errFull }
 
 func TestAFailedWriteFailsTheExport(t *testing.T) {
-	if _, err := backup.Export(fullDisk{}, sample(t), backup.Origin{}, unwatched); !errors.Is(err, errFull) {
+	if _, err := backup.Export(fullDisk{}, sample(t), backup.Origin{}, noProgress); !errors.Is(err, errFull) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -219,37 +219,6 @@ func probe(conn *nats.Conn, replicas int, isLast bool) error {
 
 // Leader waits until a stream has a leader that runs, and returns it, or -1 if there is none within a minute.
 func (c *Cluster) Leader(stream string) int {
-	return c.find(func(conn *nats.Conn) (string, error) {
-		reply, err := conn.Request(jetstream.DefaultAPIPrefix+"STREAM.INFO."+stream, nil, askTimeout)
-		if err != nil {
-			return "", err
-		}
-		var info struct{ Cluster struct{ Leader string } }
-		err = json.Unmarshal(reply.Data, &info)
-		return info.Cluster.Leader, err
-	})
-}
-
-// MetaLeader is Leader for the group that creates and deletes streams.
-func (c *Cluster) MetaLeader() int {
-	// Only the leader answers this request, and each server logs when it becomes that.
-	return c.find(func(conn *nats.Conn) (string, error) {
-		if _, err := conn.Request(jetstream.DefaultAPIPrefix+"STREAM.NAMES", nil, askTimeout); err != nil {
-			return "", err
-		}
-		var leader, latest string
-		for _, s := range c.servers {
-			for line := range strings.Lines(s.log()) {
-				if _, timed, _ := strings.Cut(line, " "); strings.Contains(line, "Self is new JetStream cluster metadata leader") && timed > latest {
-					leader, latest = s.name, timed
-				}
-			}
-		}
-		return leader, nil
-	})
-}
-
-func (c *Cluster) find(ask func(*nats.Conn) (name string, err error)) int {
 	if len(c.servers) == 1 {
 		return 0
 	}
@@ -257,7 +226,7 @@ func (c *Cluster) find(ask func(*nats.Conn) (name string, err error)) int {
 	_ = eventually(func() error { // found tells
 		through = (through + 1) % len(c.servers)
 		return c.with(through, func(conn *nats.Conn) error {
-			name, err := ask(conn)
+			name, err := leaderName(conn, stream)
 			if found = slices.IndexFunc(c.servers, func(s *server) bool { return s.name == name && s.pid() != 0 }); found < 0 {
 				return errors.Join(err, errors.New("no leader"))
 			}
@@ -265,6 +234,16 @@ func (c *Cluster) find(ask func(*nats.Conn) (name string, err error)) int {
 		})
 	})
 	return found
+}
+
+func leaderName(conn *nats.Conn, stream string) (string, error) {
+	reply, err := conn.Request(jetstream.DefaultAPIPrefix+"STREAM.INFO."+stream, nil, askTimeout)
+	if err != nil {
+		return "", err
+	}
+	var info struct{ Cluster struct{ Leader string } }
+	err = json.Unmarshal(reply.Data, &info)
+	return info.Cluster.Leader, err
 }
 
 func eventually(try func() error) error {
