@@ -157,7 +157,7 @@ func TestHealthRoutesAndCommand(t *testing.T) {
 	g := startGateway(t, "")
 	opsAnswers(g, "/healthz", http.StatusOK)
 	opsAnswers(g, "/readyz", http.StatusOK)
-	opsAnswers(g, "/", http.StatusNotFound)
+	opsAnswers(g, "/nothing", http.StatusNotFound)
 	admin := g.addresses["admin"]
 	opsRun(t, opsPontoon("health", "--admin", admin), 0, "ok")
 	opsRun(t, opsPontoon("health", "--ready", "--admin", "http://"+admin+"/"), 0, "ok")
