@@ -5,11 +5,20 @@ DOCKER ?= docker
 COMPARE ?=
 RUN ?= .
 ROUNDS ?= 10
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+VERSION ?=
 
-.PHONY: build test test-cluster cluster-faults lint fuzz bench compare image
+.PHONY: build dist schema test test-cluster cluster-faults lint fuzz bench compare image
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/pontoon
+
+# An archive for each of PLATFORMS, and SHA256SUMS, in dist/. VERSION replaces the commit's tag.
+dist:
+	CGO_ENABLED=0 go run -trimpath ./internal/dist -version '$(VERSION)' $(PLATFORMS)
+
+schema:
+	go run ./cmd/pontoon schema > configs/pontoon.schema.json
 
 test:
 	go test -count=1 -timeout 20m $(RACE) ./...

@@ -1,7 +1,8 @@
 // Package configs holds the YAML schema of a gateway, with its loading and validation.
 //
 // To add a key, add a field with the tags that package configs/internal/schema describes. Tests
-// then ask for it in pontoon.yaml and docs/configuration.md.
+// then ask for it in pontoon.yaml, descriptions.txt and docs/configuration.md, and `make schema` updates
+// pontoon.schema.json.
 package configs
 
 import (

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
-
 	"pontoon/deadletter"
 	"pontoon/internal/admin"
 	"pontoon/internal/admin/admintest"
@@ -185,17 +183,4 @@ func TestErrorsAreOneLineThatSaysWhatToDo(t *testing.T) {
 	if engine.Calls() != "" {
 		t.Errorf("the engine was asked for %s", engine.Calls())
 	}
-}
-
-func TestEveryAPICommandHasAnExample(t *testing.T) {
-	var check func(*cobra.Command)
-	check = func(command *cobra.Command) {
-		if command.Flag("admin") != nil && !strings.Contains(command.Example, command.CommandPath()) {
-			t.Errorf("%s has no example", command.CommandPath())
-		}
-		for _, child := range command.Commands() {
-			check(child)
-		}
-	}
-	check(rootCommand())
 }

@@ -34,7 +34,7 @@ var ownerColumns = []backlogColumn{
 }
 
 func subsCommand() *cobra.Command {
-	return backlogCommand(&backlogs{command: "subs", route: "subscriptions", noun: "subscription", example: "durable.erp.alarms"}, []backlogColumn{
+	return backlogCommand(&backlogs{command: "subs", route: "subscriptions", noun: "subscription", example: "durable.erp.alarms", ids: (*api).completeSubscriptions}, []backlogColumn{
 		{"ID", func(s manage.Subscription) any { return s.ID }},
 		{"CLIENT", func(s manage.Subscription) any { return s.ClientID }},
 		{"FILTER", func(s manage.Subscription) any { return s.Filter }},
@@ -43,7 +43,7 @@ func subsCommand() *cobra.Command {
 }
 
 func queuesCommand() *cobra.Command {
-	return backlogCommand(&backlogs{command: "queues", route: "queues", noun: "queue", example: "orders"}, []backlogColumn{
+	return backlogCommand(&backlogs{command: "queues", route: "queues", noun: "queue", example: "orders", ids: (*api).completeQueues}, []backlogColumn{
 		{"ID", func(s manage.Subscription) any { return s.ID }},
 		{"NAME", func(s manage.Subscription) any { return s.Name }},
 	})
@@ -53,6 +53,7 @@ func queuesCommand() *cobra.Command {
 type backlogs struct {
 	api
 	command, route, noun, example string
+	ids                           func(*api) cobra.CompletionFunc
 }
 
 func backlogCommand(b *backlogs, names []backlogColumn, last ...backlogColumn) *cobra.Command {
@@ -83,11 +84,12 @@ func backlogCommand(b *backlogs, names []backlogColumn, last ...backlogColumn) *
 
 func (b *backlogs) subcommand(name, short string, run func(command *cobra.Command, id string) error) *cobra.Command {
 	return &cobra.Command{
-		Use:     name + " ID",
-		Short:   fmt.Sprintf(short, b.noun),
-		Example: fmt.Sprintf("  pontoon %s %s %s", b.command, name, b.example),
-		Args:    arguments(1),
-		RunE:    func(c *cobra.Command, args []string) error { return run(c, args[0]) },
+		Use:               name + " ID",
+		Short:             fmt.Sprintf(short, b.noun),
+		Example:           fmt.Sprintf("  pontoon %s %s %s", b.command, name, b.example),
+		Args:              arguments(1),
+		ValidArgsFunction: inTurn(b.ids(&b.api)),
+		RunE:              func(c *cobra.Command, args []string) error { return run(c, args[0]) },
 	}
 }
 

@@ -49,6 +49,7 @@ func benchCommand() *cobra.Command {
 		},
 	}
 	command.Long = command.Short + ".\n" + urlHelp
+	command.ValidArgsFunction = inTurn(completeURL, completeURL)
 	access.addFlags(command)
 	flags := command.Flags()
 	flags.Uint8VarP(&options.QoS, "qos", "q", 1, "0 is Direct; 1 and 2 are Guaranteed and persistent, with durable subscribers")

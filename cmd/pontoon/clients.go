@@ -51,10 +51,11 @@ func clientsCommand() *cobra.Command {
 func disconnectCommand(a *api) *cobra.Command {
 	var session bool
 	command := &cobra.Command{
-		Use:     "disconnect ID",
-		Short:   "End the connection with an id, or all with a client id",
-		Example: "  pontoon clients disconnect meter-17 --session",
-		Args:    arguments(1),
+		Use:               "disconnect ID",
+		Short:             "End the connection with an id, or all with a client id",
+		Example:           "  pontoon clients disconnect meter-17 --session",
+		Args:              arguments(1),
+		ValidArgsFunction: inTurn(a.completeClients()),
 		RunE: func(c *cobra.Command, args []string) error {
 			request := remote.Request{Method: http.MethodDelete, Path: []string{"clients", args[0]}, Query: url.Values{"session": {strconv.FormatBool(session)}}}
 			return ask(a, c, request, func(text *strings.Builder, reply admin.Disconnected) {

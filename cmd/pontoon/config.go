@@ -51,10 +51,11 @@ func loadForTool(source *configs.Source) (*configs.Config, error) {
 func checkCommand() *cobra.Command {
 	source := newSource()
 	command := &cobra.Command{
-		Use:     "check FILE",
-		Short:   "Check a configuration file and the files that it names, and print every problem",
-		Example: "  pontoon check configs/pontoon.yaml",
-		Args:    arguments(1),
+		Use:               "check FILE",
+		Short:             "Check a configuration file and the files that it names, and print every problem",
+		Example:           "  pontoon check configs/pontoon.yaml",
+		Args:              arguments(1),
+		ValidArgsFunction: inTurn(completeYAML),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if source.File = args[0]; source.File == "" {
 				return errors.New("the file's name is empty")
@@ -71,4 +72,22 @@ func checkCommand() *cobra.Command {
 	}
 	addListenerFlags(command, source)
 	return command
+}
+
+func schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print a JSON Schema of the configuration file, for editors",
+		Long: "Print a JSON Schema, with which an editor completes, explains and checks the keys of a configuration file.\n" +
+			"Save it beside the file, and start the file with this line:\n\n  # yaml-language-server: $schema=pontoon.schema.json",
+		Example: "  pontoon schema > pontoon.schema.json",
+		Args:    arguments(0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			text, err := configs.JSONSchema()
+			if err == nil {
+				_, err = command.OutOrStdout().Write(text)
+			}
+			return err
+		},
+	}
 }

@@ -49,7 +49,7 @@ func dlqCommand() *cobra.Command {
 }
 
 // addSelectionFlags refuses an empty value, so that an unset shell variable does not widen a purge.
-func addSelectionFlags(command *cobra.Command, s *admin.Selection) {
+func addSelectionFlags(command *cobra.Command, a *api, s *admin.Selection) {
 	add := func(value *string, name, usage string) {
 		command.Flags().Func(name, usage, func(text string) error {
 			if *value = text; text == "" {
@@ -62,6 +62,8 @@ func addSelectionFlags(command *cobra.Command, s *admin.Selection) {
 	add(&s.Reason, "reason", "only those with this `reason`, such as full, rejected or redelivery-limit")
 	add(&s.Topic, "topic", "only those sent to this topic, `filter` or /queue/NAME")
 	add(&s.Subscription, "subscription", "only those missed by the subscription or queue with this `id`, name or client id")
+	completeFlag(command, "queue", a.completeQueueNames(""))
+	completeFlag(command, "subscription", a.completeSubscriptions())
 }
 
 func dlqListCommand(a *api) *cobra.Command {
@@ -77,7 +79,7 @@ func dlqListCommand(a *api) *cobra.Command {
 			return list.print(a, c, deadLettersRoute)
 		},
 	}
-	addSelectionFlags(command, &s)
+	addSelectionFlags(command, a, &s)
 	list.addLimitFlag(command)
 	return command
 }
@@ -85,25 +87,28 @@ func dlqListCommand(a *api) *cobra.Command {
 func dlqShowCommand(a *api) *cobra.Command {
 	var queue string
 	command := &cobra.Command{
-		Use:     "show ID",
-		Short:   "Print a dead letter with its headers and its whole body",
-		Example: "  pontoon dlq show \"$(pontoon dlq list --limit 1 --json | jq -r '.items[0].id')\"",
-		Args:    arguments(1),
+		Use:               "show ID",
+		Short:             "Print a dead letter with its headers and its whole body",
+		Example:           "  pontoon dlq show \"$(pontoon dlq list --limit 1 --json | jq -r '.items[0].id')\"",
+		Args:              arguments(1),
+		ValidArgsFunction: inTurn(a.completeDeadLetters(&queue)),
 		RunE: func(c *cobra.Command, args []string) error {
 			request := remote.Request{Method: http.MethodGet, Path: []string{deadLettersRoute, args[0]}, Query: url.Values{"queue": {queue}}}
 			return ask(a, c, request, writeDeadLetter)
 		},
 	}
 	command.Flags().StringVar(&queue, "queue", "", queueUsage)
+	completeFlag(command, "queue", a.completeQueueNames(""))
 	return command
 }
 
 func dlqChangeCommand[T any](a *api, name, short string, show func(*strings.Builder, T)) *cobra.Command {
 	var s admin.Selection
 	command := &cobra.Command{
-		Use:     name + " [ID...]",
-		Short:   short,
-		Example: fmt.Sprintf("  pontoon dlq %s --reason full --subscription durable.erp.alarms\n  pontoon dlq %[1]s --all", name),
+		Use:               name + " [ID...]",
+		Short:             short,
+		ValidArgsFunction: a.completeDeadLetters(&s.Queue),
+		Example:           fmt.Sprintf("  pontoon dlq %s --reason full --subscription durable.erp.alarms\n  pontoon dlq %[1]s --all", name),
 		RunE: func(c *cobra.Command, ids []string) error {
 			if s.IDs = ids; len(ids) == 0 && !s.All && s.Reason == "" && s.Topic == "" && s.Subscription == "" {
 				return fmt.Errorf("say which dead letters to %s: give ids, --reason, --topic or --subscription, or --all", name)
@@ -111,7 +116,7 @@ func dlqChangeCommand[T any](a *api, name, short string, show func(*strings.Buil
 			return ask(a, c, remote.Request{Method: http.MethodPost, Path: []string{deadLettersRoute, name}, Body: s}, show)
 		},
 	}
-	addSelectionFlags(command, &s)
+	addSelectionFlags(command, a, &s)
 	command.Flags().BoolVar(&s.All, "all", false, "every dead letter")
 	return command
 }

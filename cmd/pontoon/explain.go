@@ -37,7 +37,8 @@ func explainCommand() *cobra.Command {
 			"each subscription's fate, and the outcome. It exits with 0 whether the publish would be accepted or refused.",
 		Example: "  pontoon explain plant/1/alarms\n  pontoon explain /queue/orders --persistent=false --transport guaranteed -H region=eu\n" +
 			"  pontoon explain meters/17/reading --user meter-17 --client-id meter-17",
-		Args: arguments(1),
+		Args:              arguments(1),
+		ValidArgsFunction: inTurn(a.completeQueueNames("/queue/")),
 	}
 	a.addFlags(command)
 	flags := command.Flags()

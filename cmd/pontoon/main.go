@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"strings"
 	"syscall"
 
@@ -18,11 +17,11 @@ import (
 func main() {
 	root := rootCommand()
 	// `docker run IMAGE --flag` replaces the image's command, so a bare flag there is one of serve's.
-	if args := os.Args[1:]; inImage() && len(args) > 0 && strings.HasPrefix(args[0], "--") && args[0] != "--help" {
+	if args := os.Args[1:]; inImage() && len(args) > 0 && strings.HasPrefix(args[0], "--") && args[0] != "--help" && args[0] != "--version" {
 		root.SetArgs(append([]string{"serve"}, args...))
 	}
 	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
+		fmt.Fprintln(os.Stderr, printableLines(err.Error()))
 		os.Exit(1)
 	}
 }
@@ -31,15 +30,21 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "pontoon",
 		Short:         "A gateway between MQTT devices and JMS applications",
+		Example:       "  pontoon demo\n  pontoon serve --config pontoon.yaml",
+		Version:       version.Number,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(), checkCommand(), pubCommand(), subCommand(), healthCommand(), storeCommand(), versionCommand(),
 		subsCommand(), queuesCommand(), clientsCommand(), linksCommand(), dlqCommand(), explainCommand(), benchCommand(), reloadCommand(), passwdCommand(),
-		pauseCommand(), resumeCommand(), statusCommand(), demoCommand())
+		pauseCommand(), resumeCommand(), statusCommand(), demoCommand(), schemaCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
+	root.SetVersionTemplate(versionLine())
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	arrangeHelp(root)
+	completeFlags(root)
 	return root
 }
 
@@ -56,15 +61,4 @@ func arguments(count int) cobra.PositionalArgs {
 // untilStopped returns a context that ends at SIGINT or SIGTERM. After stop, they kill the process.
 func untilStopped() (ctx context.Context, stop context.CancelFunc) {
 	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-}
-
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  arguments(0),
-		Run: func(*cobra.Command, []string) {
-			fmt.Printf("pontoon %s (%s, %s/%s)\n", version.Number, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-		},
-	}
 }

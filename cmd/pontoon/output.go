@@ -28,6 +28,15 @@ func printable(text, allowed string) string {
 	return text
 }
 
+// printableLines is printable for each line of a text, such as an error that may repeat what a server said.
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line, "\t")
+	}
+	return strings.Join(lines, "\n")
+}
+
 // printJSON also escapes the characters that JSON allows in a string and a terminal acts on.
 func printJSON(out io.Writer, value any) error {
 	text, err := json.MarshalIndent(value, "", "  ")

@@ -22,6 +22,8 @@ func passwdCommand() *cobra.Command {
 		Long: "Reads a password, at a prompt or as one line of standard input, and prints its bcrypt hash for password_hash.\n" +
 			"With FILE and USER it adds or changes that user's line in a users file instead.\n" +
 			"A password of more than 72 bytes is refused, since bcrypt would ignore the rest.",
+		Example:           "  pontoon passwd\n  pontoon passwd users.txt erp\n  pontoon passwd users.txt erp --delete",
+		ValidArgsFunction: inTurn(completeFile),
 		Args: func(command *cobra.Command, args []string) error {
 			if len(args) == 2 || len(args) == 0 && !remove {
 				return nil

@@ -29,7 +29,8 @@ type pauser struct {
 	what []string
 }
 
-func (p *pauser) flagged(command *cobra.Command) *cobra.Command {
+func (p *pauser) flagged(destinations cobra.CompletionFunc, command *cobra.Command) *cobra.Command {
+	command.ValidArgsFunction = inTurn(destinations, completeActivities, completeActivities, completeActivities)
 	p.addFlags(command)
 	command.Flags().StringArrayVar(&p.what, "what", nil, "the `activities`, with commas between them, in place of the arguments after DEST")
 	return command
@@ -38,7 +39,7 @@ func (p *pauser) flagged(command *cobra.Command) *cobra.Command {
 func pauseCommand() *cobra.Command {
 	var p pauser
 	list := listing[admin.Paused]{columns: pauseColumns}
-	return p.flagged(&cobra.Command{
+	return p.flagged(p.completeQueueNames("/queue/"), &cobra.Command{
 		Use:     "pause [DEST ACTIVITY...]",
 		Short:   "Pause a queue or topic of a running gateway, or list the pauses",
 		Long:    "Pause a queue or topic until it is resumed, even through a restart. With no arguments, list such pauses.\n\n" + activitiesHelp,
@@ -57,7 +58,7 @@ func pauseCommand() *cobra.Command {
 
 func resumeCommand() *cobra.Command {
 	var p pauser
-	return p.flagged(&cobra.Command{
+	return p.flagged(p.completePauses(), &cobra.Command{
 		Use:     "resume DEST [ACTIVITY...]",
 		Short:   "Resume a paused queue or topic of a running gateway",
 		Long:    "Resume some activities of a queue or topic, or all. What the configuration pauses is lifted until the next start.\n\n" + activitiesHelp,

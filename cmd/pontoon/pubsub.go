@@ -40,6 +40,7 @@ func (o *clientOptions) dial(ctx context.Context, subscriber bool) (client.Clien
 
 func addClientFlags(command *cobra.Command, options *clientOptions, clientIDUse string) {
 	command.Long = command.Short + ".\n" + urlHelp
+	command.ValidArgsFunction = inTurn(completeURL)
 	options.addFlags(command)
 	command.Flags().Uint8VarP(&options.QoS, "qos", "q", 1, "0 is Direct; 1 and 2 are Guaranteed and persistent")
 	command.Flags().StringVar(&options.ClientID, "client-id", "", clientIDUse)

@@ -14,9 +14,10 @@ const stageOpening = "opening the store"
 
 func storeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "store",
-		Short: "Check, back up or restore a gateway's store",
-		Args:  cobra.NoArgs,
+		Use:     "store",
+		Short:   "Check, back up or restore a gateway's store",
+		Example: "  pontoon store export monday.backup\n  pontoon store verify monday.backup",
+		Args:    cobra.NoArgs,
 		// They may share a container with the gateway, so they spend no memory on speed.
 		PersistentPreRun: func(*cobra.Command, []string) { collector.Pace(1) },
 		RunE:             func(c *cobra.Command, _ []string) error { return c.Help() },

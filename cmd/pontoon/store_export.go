@@ -39,9 +39,10 @@ func exportCommand() *cobra.Command {
 		Long: "Write a backup: one portable file with all that the store holds at one moment. A BACKUP of - is standard output.\n" +
 			"A stopped gateway's is read from its data directory, and a running one's from its admin port.\n" +
 			"With store.nats it is read from those servers, whether or not the cluster runs. Give the gateways' own configuration.",
-		Example: "  pontoon store export monday.backup\n  pontoon store export --admin http://127.0.0.1:8161 - | gzip > monday.backup.gz",
-		Args:    arguments(1),
-		RunE:    func(command *cobra.Command, args []string) error { return x.run(command, args[0]) },
+		Example:           "  pontoon store export monday.backup\n  pontoon store export --admin http://127.0.0.1:8161 - | gzip > monday.backup.gz",
+		Args:              arguments(1),
+		ValidArgsFunction: inTurn(completeFile),
+		RunE:              func(command *cobra.Command, args []string) error { return x.run(command, args[0]) },
 	}
 	x.addAccessFlags(command)
 	addDataFlag(command, x.source)

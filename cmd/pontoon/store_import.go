@@ -22,8 +22,9 @@ func importCommand() *cobra.Command {
 		Long: "Make a store from a backup, in a data directory that has none. A BACKUP of - is standard input.\n" +
 			"With store.nats it is made on those servers, for any number of cluster.members. No node may be running.\n" +
 			"The store appears only once the whole backup has been read and checked.",
-		Example: "  pontoon store import monday.backup --data ./data\n  zcat monday.backup.gz | pontoon store import -",
-		Args:    arguments(1),
+		Example:           "  pontoon store import monday.backup --data ./data\n  zcat monday.backup.gz | pontoon store import -",
+		Args:              arguments(1),
+		ValidArgsFunction: inTurn(completeFile),
 		RunE: func(command *cobra.Command, args []string) error {
 			config, err := loadStore(source)
 			if err != nil {

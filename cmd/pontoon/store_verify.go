@@ -23,7 +23,8 @@ func verifyCommand() *cobra.Command {
 		Example: "  pontoon store verify --data ./data\n" +
 			"  pontoon store verify --data ./data --salvage\n" +
 			"  pontoon store verify monday.backup",
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: inTurn(completeFile),
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 1 && (salvage || source.DataDir != "") {
 				return errors.New("give a backup or --data, not both; --salvage is only for a data directory")

@@ -82,6 +82,7 @@ type Field struct {
 	Default string   // as in the tag
 	Fields  []*Field // of a section, or of a list's entries
 
+	name      string // with its struct's: "Store.dir"
 	kind      kind
 	typ       reflect.Type
 	required  bool
@@ -125,7 +126,7 @@ func (f *Field) describeKeys(t reflect.Type, options Options) {
 				child.inherited, child.preset = true, nil
 			}
 		default:
-			child := &Field{Key: key, Path: join(f.Path, key), Index: i, typ: t.Field(i).Type}
+			child := &Field{Key: key, Path: join(f.Path, key), Index: i, name: t.Name() + "." + key, typ: t.Field(i).Type}
 			if written := options.WrittenAs[child.typ]; written != nil {
 				child.typ = written
 			}
