@@ -1,0 +1,82 @@
+// Asks what would become of a publish, without making one.
+import { ask } from '../api.js';
+import { given, messageFields, messageOf } from '../compose.js';
+import { h, update } from '../dom.js';
+import { fateTable, verdict } from '../fates.js';
+import { card, checkbox, empty, facts, failure, field, form, input, linkButton, muted, pageHead, select, valuesOf } from '../parts.js';
+import { href, remember } from '../router.js';
+import { table } from '../table.js';
+
+/** @import { Visit } from '../router.js' */
+/** @import { Explanation } from '../types.js' */
+
+const senderLabels = { client_id: 'Client id', user: 'User', groups: 'Groups, with commas', common_name: 'Certificate’s common name', address: 'IP address', listener: 'Listener' };
+const senderKeys = [...Object.keys(senderLabels), 'protocol', 'anonymous'];
+
+/** @param {Record<string, string>} params */
+function senderFields(params) {
+  return h('details', { open: senderKeys.some((key) => params[key]) }, h('summary', {}, 'Sender, to apply policies'),
+    h('div', { class: 'stack' },
+      Object.entries(senderLabels).map(([key, label]) => field(label, input({ name: key, value: params[key] }))),
+      field('Protocol', select('protocol', [['', 'Not given'], ['mqtt', 'MQTT'], ['stomp', 'STOMP']], params.protocol)),
+      checkbox('Anonymous', { name: 'anonymous', checked: Boolean(params.anonymous) })));
+}
+
+/** @param {Record<string, string>} values */
+function senderOf(values) {
+  return { ...given(values, senderKeys), groups: values.groups.split(',').map((g) => g.trim()).filter(Boolean), anonymous: Boolean(values.anonymous) };
+}
+
+/** @param {[string, {value: unknown, source: string}][]} rows */
+function attributeTable(rows) {
+  return table('Attributes', [
+    { title: 'Attribute', kind: 'main', cell: ([key]) => key },
+    { title: 'Value', kind: 'wide', cell: ([, { value }]) => (typeof value === 'string' ? value || muted('–') : JSON.stringify(value)) },
+    { title: 'From', kind: 'wide', cell: ([, { source }]) => source },
+  ], rows, ([key]) => key);
+}
+
+/** @param {Explanation} e @param {string} topic */
+function explanation(e, topic) {
+  const attributes = Object.entries(e.attributes);
+  const set = attributes.filter(([, a]) => a.source !== 'default');
+  const defaults = attributes.filter(([, a]) => a.source === 'default');
+  return [
+    verdict(e, 'It would be accepted', 'It would be refused'),
+    fateTable(e),
+    attributes.length > 0 && card('Rules in force',
+      facts([['Rule', e.rule], ['Connection policy', e.connection_policy], ['Messaging policy', e.policy]]),
+      set.length > 0 && attributeTable(set),
+      h('details', {}, h('summary', {}, `${defaults.length} attributes at their defaults`), attributeTable(defaults))),
+    h('div', { class: 'actions', 'data-key': 'next' },
+      linkButton('Trace this topic', href('trace', { filter: topic })),
+      linkButton('Its dead letters', href('dead-letters', { topic })),
+      linkButton('Publish a test', href('publish', { topic }))),
+  ];
+}
+
+/** @param {Visit} visit */
+export function showExplain({ root, params, signal }) {
+  const result = h('div', { class: 'stack', tabindex: -1 },
+    h('div', { class: 'card' }, empty('Name a topic', 'You will see whether a message to it is accepted, who gets it, and which rules decide.')));
+  let latest = 0;
+
+  async function explain() {
+    const values = valuesOf(question);
+    const mine = ++latest;
+    try {
+      const answer = /** @type {Explanation} */ (await ask('/explain', { ...messageOf(values), ...senderOf(values) }, signal));
+      if (mine === latest) update(result, explanation(answer, values.topic));
+    } catch (error) {
+      if (mine === latest) update(result, failure(error));
+    }
+  }
+
+  const question = form({ class: 'card stack' }, async () => {
+    remember(given(valuesOf(question), ['topic', 'level', 'retain', ...senderKeys]), true); // bodies stay out of the browser's history
+    await explain();
+    result.firstElementChild?.scrollIntoView({ block: 'nearest' });
+  }, messageFields(params), senderFields(params), h('button', { class: 'button primary' }, 'Explain'));
+  root.append(pageHead('Explain', 'What would become of a message, and why. Nothing is sent.'), h('div', { class: 'workbench' }, question, result));
+  if (params.topic) explain();
+}
