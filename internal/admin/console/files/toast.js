@@ -10,6 +10,7 @@ export const toasts = h('div', { class: 'toasts', role: 'status' });
 
 /** Only good news goes away by itself. @param {'good' | 'info' | 'warning' | 'critical'} tone @param {string} text */
 export function toast(tone, text) {
+  /** @type {HTMLElement} */
   const element = h('div', { class: `toast ${tone}` }, icon(tone), h('p', {}, text),
     button(icon('close'), () => element.remove(), { class: 'button quiet', 'aria-label': 'Dismiss' }));
   toasts.append(element);
