@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=pontoon.schema.json
 # Every key, with its default. An empty file means the same as this one, except that
 # "pontoon serve --bind" moves only the addresses that are not written.
 # Reference: docs/configuration.md. Check a file with: pontoon check FILE

@@ -130,7 +130,7 @@ func subCommand() *cobra.Command {
 			defer c.Close()
 			var printed uint
 			terminal := isatty.IsTerminal(os.Stdout.Fd())
-			return c.Subscribe(ctx, args[1], func() { fmt.Fprintf(os.Stderr, "subscribed to %s\n", args[1]) },
+			return c.Subscribe(ctx, args[1], func() { fmt.Fprintf(os.Stderr, "subscribed to %s\n", printable(args[1], "")) },
 				func(m client.Message) (bool, error) {
 					printed++
 					_, err := os.Stdout.WriteString(format(m, verbose, terminal))
