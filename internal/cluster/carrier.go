@@ -3,15 +3,59 @@ package cluster
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"pontoon/internal/door"
 )
 
-// maxCarrierPause is the longest wait between tries to reach a member that refuses what it is brought.
-const maxCarrierPause = time.Second
+const (
+	// carrierPatience is how long a member waits for its carriers, before it admits clients and before it is handed over.
+	carrierPatience = 500 * time.Millisecond
+	// maxCarrierPause is the longest wait between tries to reach a member that refuses what it is brought.
+	maxCarrierPause = time.Second
+)
 
 var errCarrierStopped = errors.New("the way to the other member has been closed")
+
+// carriers are those of one member. Each channel has a place for each of them.
+type carriers struct {
+	stop         context.CancelFunc
+	tried, ended chan struct{}
+}
+
+func (m *member) startCarriers() *carriers {
+	ctx, stop := context.WithCancel(context.Background())
+	members := m.node.Map().Members()
+	c := &carriers{stop, make(chan struct{}, members-1), make(chan struct{}, members-1)}
+	for to := range members {
+		if to != m.number {
+			m.node.carrying.Go(func() {
+				m.carry(ctx, to, sync.OnceFunc(func() { c.tried <- struct{}{} }))
+				c.ended <- struct{}{}
+			})
+		}
+	}
+	return c
+}
+
+// awaitTries keeps the first Direct messages from being missed for want of a way to the other members.
+func (c *carriers) awaitTries() { awaitEach(c.tried) }
+
+// awaitEnd lets the last acknowledgements reach the outboxes. A carrier to a silent node is left to end with its
+// trunk: the next holder sends again what that has not confirmed, and it counts once.
+func (c *carriers) awaitEnd() { awaitEach(c.ended) }
+
+func awaitEach(signals <-chan struct{}) {
+	timeout := time.After(carrierPatience)
+	for range cap(signals) {
+		select {
+		case <-signals:
+		case <-timeout:
+			return
+		}
+	}
+}
 
 // engineFunc is a door.Engine.
 type engineFunc func(door.Hello, door.Watcher) (door.Attachment, door.Welcome, error)

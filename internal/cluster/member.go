@@ -23,10 +23,8 @@ import (
 
 const (
 	// openAttempts bounds the tries while the last holder's commits are still landing.
-	openAttempts = 5
-	// carrierPatience is how long a member waits for its outboxes to connect before it admits clients.
-	carrierPatience = 500 * time.Millisecond
-	minCacheBytes   = 1 << 20
+	openAttempts  = 5
+	minCacheBytes = 1 << 20
 )
 
 // member is one that this node holds.
@@ -52,20 +50,21 @@ func (n *Node) hold(held *lease.Lease) {
 	m := &member{node: n, number: held.Member(), log: n.log.With().Int("member", held.Member()).Logger()}
 	m.sampled, m.links = logging.Sampled(m.log), link.NewSet(n, m.log)
 	lasts, lose := context.WithCancel(context.Background())
-	var watching sync.WaitGroup
-	defer watching.Wait()
 	defer lose()
-	watching.Go(func() {
-		select {
-		case <-held.Lost():
-			lose()
-		case <-lasts.Done():
-		}
-	})
+	defer cancelAt(held.Lost(), lose)()
 	config := n.Map().Config()
+	stopWatching := cancelAt(held.Wanted(), lose) // a replay can be long, and would be for nothing
 	store, err := m.open(lasts, held, config)
-	if err == nil {
-		err = m.run(held, store, config)
+	stopWatching()
+	select {
+	case <-held.Wanted():
+		err = nil
+	default:
+		if err == nil {
+			err = m.run(held, store, config)
+		}
+	}
+	if store != nil {
 		store.Close()
 	}
 	switch {
@@ -76,6 +75,23 @@ func (n *Node) hold(held *lease.Lease) {
 		n.noteFailure(err)
 	default:
 		m.log.Info().Msg("handed a member over")
+	}
+}
+
+// cancelAt calls cancel if signal is closed before stop has returned.
+func cancelAt(signal <-chan struct{}, cancel context.CancelFunc) (stop func()) {
+	stopped := make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		select {
+		case <-signal:
+			cancel()
+		case <-stopped:
+		}
+	})
+	return func() {
+		close(stopped)
+		watching.Wait()
 	}
 }
 
@@ -110,11 +126,11 @@ func (m *member) run(held *lease.Lease, store *external.Store, opened *configs.C
 		failure = m.engine.Run(running)
 	}()
 	m.node.install(m, opened)
-	carrying, stopCarrying := context.WithCancel(context.Background())
-	carriers := m.startCarriers(carrying)
+	carriers := m.startCarriers()
 	host, err := m.listen()
 	if err == nil {
-		m.awaitCarriers(carriers.tried)
+		carriers.awaitTries()
+		m.isOpen.Store(true)
 		m.node.startLinks(m)
 		m.log.Info().Int64("max_size", store.MaxBytes).Msg("serving a member")
 		select {
@@ -128,44 +144,15 @@ func (m *member) run(held *lease.Lease, store *external.Store, opened *configs.C
 	defer cancel()
 	m.engine.Drain(draining)
 	m.node.uninstall(m)
-	stopCarrying()
+	carriers.stop()
 	host.close()
 	m.links.Close()
-	carriers.ended.Wait()
+	carriers.awaitEnd()
 	stopRunning()
 	if <-ended; err == nil && failure == nil {
 		return store.Log.Seal()
 	}
 	return errors.Join(err, failure)
-}
-
-type carriers struct {
-	tried chan struct{} // has a place for each
-	ended sync.WaitGroup
-}
-
-func (m *member) startCarriers(ctx context.Context) *carriers {
-	members := m.node.Map().Members()
-	c := &carriers{tried: make(chan struct{}, members-1)}
-	for to := range members {
-		if to != m.number {
-			c.ended.Go(func() { m.carry(ctx, to, sync.OnceFunc(func() { c.tried <- struct{}{} })) })
-		}
-	}
-	return c
-}
-
-// awaitCarriers keeps the first Direct messages from being missed for want of a way to the other members.
-func (m *member) awaitCarriers(tried <-chan struct{}) {
-	defer m.isOpen.Store(true)
-	timeout := time.After(carrierPatience)
-	for range cap(tried) {
-		select {
-		case <-tried:
-		case <-timeout:
-			return
-		}
-	}
 }
 
 // Attach implements door.Engine, for this node's connections and for others'.

@@ -54,6 +54,8 @@ type Node struct {
 
 	held   []atomic.Pointer[member]
 	trunks []trunk
+	// carrying has the carriers, some of which may outlast their member.
+	carrying sync.WaitGroup
 	// applying is held to change the configuration or the members that it applies to, and guards plan.
 	applying sync.Mutex
 	plan     *link.Plan
@@ -63,6 +65,8 @@ type Node struct {
 	// stopping ends at Drain.
 	stopping context.Context
 	stop     context.CancelFunc
+	// cutOff keeps the stop from waiting a whole lease for a node that is silent.
+	cutOff *time.Timer
 	// failures has what keeps a member from opening for good, until the node has started.
 	failures chan error
 }
@@ -243,9 +247,12 @@ func (n *Node) Reconfigure(config *configs.Config, plan *link.Plan, first func()
 	apply()
 }
 
-// Drain admits no more clients, and hands this node's members over. Connections to other nodes' members go on.
+// Drain admits no more clients, and hands this node's members over. Connections to other nodes' members go on,
+// until the time to drain is over.
 func (n *Node) Drain() {
-	n.stop()
+	if n.stop(); n.cutOff == nil {
+		n.cutOff = time.AfterFunc(n.Map().Config().Limits.DrainTimeout+farewellTime, n.closeTrunks)
+	}
 	if leases := n.leases.Load(); leases != nil {
 		leases.Leave()
 	}
@@ -257,9 +264,9 @@ func (n *Node) Close() {
 	for _, stop := range n.stopFollowing {
 		stop()
 	}
-	for i := range n.trunks {
-		n.trunks[i].close()
-	}
+	n.cutOff.Stop()
+	n.closeTrunks()
+	n.carrying.Wait()
 	for _, conn := range [...]*nats.Conn{n.conn, n.leaseConn} {
 		if conn != nil {
 			conn.Close()
