@@ -8,6 +8,7 @@ import (
 	"pontoon/internal/cluster"
 	"pontoon/internal/door"
 	"pontoon/internal/link"
+	"pontoon/internal/manage"
 )
 
 // core is the engines and links behind a gateway's listeners: a lone member, or a node of a cluster.
@@ -15,6 +16,8 @@ type core interface {
 	door.Engine
 	// describe gives the admin port its view.
 	describe(*admin.Options)
+	// local returns the members that are served here.
+	local() []manage.Local
 	start() error
 	// apply calls first, and then changes the configuration of engines and links.
 	apply(config *configs.Config, links *link.Plan, first func())
@@ -33,6 +36,8 @@ func (n node) describe(options *admin.Options) {
 	options.NotReady, options.Engine, options.Links, options.Cluster = n.NotReady, n.Manager, n.Survey.Links, n.Survey.Cluster
 	options.Glance = n.Survey.Glance
 }
+
+func (n node) local() []manage.Local { return n.Survey.Local() }
 
 func (n node) start() error { return n.Start() }
 

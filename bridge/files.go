@@ -103,7 +103,7 @@ func (g *Gateway) reloadFiles(log zerolog.Logger, trigger string) (result Reload
 			break
 		}
 	}
-	logReload(log, trigger, result, err)
+	g.noteReload(log, trigger, result, err)
 	return result, err
 }
 
@@ -154,6 +154,6 @@ func (g *Gateway) reloadChanged(now snapshot, sameLooks int) {
 		return
 	}
 	if result, err := g.applyFiles(now); !errors.Is(err, errChanging) {
-		logReload(g.log, "file", result, err)
+		g.noteReload(g.log, "file", result, err)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"pontoon/internal/admin"
 	"pontoon/internal/cluster"
 	"pontoon/internal/door"
+	"pontoon/internal/metrics"
 	"pontoon/internal/mqtt"
 	"pontoon/internal/socket"
 	"pontoon/internal/stomp"
@@ -33,6 +34,8 @@ type Gateway struct {
 	admin     *admin.Server
 	core      core
 	servers   []*socket.Server
+	tallies   map[string]*socket.Tally // by listener
+	reloads   metrics.Reloads
 	close     func() error
 
 	adminAddress net.Addr
@@ -99,7 +102,7 @@ func start(config *configs.Config, files *Files, log zerolog.Logger) (*Gateway, 
 		settings := &config.Listeners[i]
 		g.addresses[settings.Name] = listener.Addr()
 		g.servers = append(g.servers, socket.Serve(listener, socket.Options{
-			Settings: first.settings(i), Engine: g.core, Budget: budget, Log: log, NewProtocol: protocols[settings.Protocol],
+			Settings: first.settings(i), Engine: g.core, Budget: budget, Log: log, Tally: g.tallies[settings.Name], NewProtocol: protocols[settings.Protocol],
 		}))
 		log.Info().Str("listener", settings.Name).Str("protocol", settings.Protocol).Stringer("address", listener.Addr()).Msg("listening")
 	}
@@ -119,6 +122,13 @@ func (g *Gateway) serveAdmin(listener net.Listener) {
 		Config: func() *configs.Config { return g.current.Load().config },
 	}
 	g.core.describe(&options)
+	g.tallies = map[string]*socket.Tally{}
+	for _, l := range options.Config().Listeners {
+		g.tallies[l.Name] = new(socket.Tally)
+	}
+	options.Metrics = metrics.Handler(metrics.Node{
+		Config: options.Config, NotReady: options.NotReady, Members: g.core.local, Tallies: g.tallies, Reloads: &g.reloads,
+	})
 	if g.files != nil {
 		options.Reload = g.reloadForOperator
 	}

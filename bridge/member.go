@@ -70,6 +70,13 @@ func (m *member) describe(options *admin.Options) {
 	options.NotReady, options.Engine, options.Links = m.notReady, m.manager, m.links.List
 }
 
+func (m *member) local() []manage.Local {
+	if engine := m.manager(); engine != nil {
+		return []manage.Local{{Engine: engine, Links: m.links.List}}
+	}
+	return nil
+}
+
 func (m *member) apply(config *configs.Config, links *link.Plan, first func()) {
 	m.links.Apply(links, func() { m.reconfigure(config, first) })
 }

@@ -32,7 +32,7 @@ func (g *Gateway) Reload(config *configs.Config) (result Reloaded, err error) {
 	if err == nil {
 		result = g.commit(next)
 	}
-	logReload(g.log, "program", result, err)
+	g.noteReload(g.log, "program", result, err)
 	return result, err
 }
 
@@ -64,13 +64,17 @@ func (g *Gateway) reloadForOperator(operator zerolog.Logger) (admin.Reloaded, er
 	return admin.Reloaded{Reloaded: err == nil, RestartRequired: result.RestartRequired}, err
 }
 
-func logReload(log zerolog.Logger, trigger string, result Reloaded, err error) {
+func (g *Gateway) noteReload(log zerolog.Logger, trigger string, result Reloaded, err error) {
 	line := func(level zerolog.Level) *zerolog.Event {
 		return logging.Audit(log, level).Str("action", "reload").Str("trigger", trigger)
+	}
+	if err == nil {
+		g.reloads.Succeeded(len(result.RestartRequired))
 	}
 	switch {
 	case errors.Is(err, admin.ErrNotRunning):
 	case err != nil:
+		g.reloads.Failed()
 		line(zerolog.ErrorLevel).Strs("problems", strings.Split(err.Error(), "\n")).
 			Msg("the reload failed and changed nothing; no change to any file, certificates and users included, takes effect until this is corrected")
 	case len(result.RestartRequired) > 0:

@@ -36,7 +36,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(), checkCommand(), pubCommand(), subCommand(), healthCommand(), storeCommand(), versionCommand(),
-		subsCommand(), queuesCommand(), clientsCommand(), linksCommand(), dlqCommand(), explainCommand(), benchCommand(), reloadCommand(), passwdCommand(),
+		subsCommand(), queuesCommand(), clientsCommand(), linksCommand(), dlqCommand(), explainCommand(), traceCommand(), benchCommand(), reloadCommand(), passwdCommand(),
 		pauseCommand(), resumeCommand(), statusCommand(), demoCommand(), schemaCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())

@@ -10,7 +10,8 @@ import (
 
 var (
 	reads = []string{"GET /subscriptions", "GET /subscriptions/s", "GET /subscriptions/s/messages", "GET /queues", "GET /queues/q",
-		"GET /queues/q/messages", "GET /clients", "GET /retained", "GET /dead-letters", "GET /dead-letters/d", `POST /explain {"topic":"a"}`}
+		"GET /queues/q/messages", "GET /clients", "GET /retained", "GET /dead-letters", "GET /dead-letters/d", `POST /explain {"topic":"a"}`,
+		`POST /preview {"topic":"a"}`}
 	changes = []string{"DELETE /subscriptions/s", "POST /subscriptions/s/purge", "DELETE /subscriptions/s/messages",
 		"DELETE /queues/q", "POST /queues/q/purge", "DELETE /queues/q/messages", "DELETE /clients/c", "POST /clients/c/disconnect",
 		"DELETE /retained?topic=a", "DELETE /retained/a", `POST /dead-letters/replay {"all":true}`, `POST /dead-letters/purge {"all":true}`,
@@ -22,6 +23,9 @@ func TestAccess(t *testing.T) {
 	local := admin.Access{Loopback: true, Host: "gateway.test"}
 	localTokens := admin.Access{Loopback: true, Token: "full-secret", ReadToken: "read-secret"}
 	tokens := admin.Access{Token: "full-secret", ReadToken: "read-secret"}
+	r := newRig()
+	r.access = tokens
+	wantError(t, r.do(`POST /publish {"topic":"a"}`, readOnly), http.StatusForbidden, "read-only")
 	for _, test := range []struct {
 		name         string
 		access       admin.Access

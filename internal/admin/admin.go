@@ -46,6 +46,8 @@ type Options struct {
 	// Cluster describes the nodes and members, and Glance is for the overview. Both are nil for a lone gateway.
 	Cluster func(context.Context) (manage.Cluster, error)
 	Glance  func(context.Context) manage.Glance
+	// Metrics serves /metrics. Nil is none.
+	Metrics http.Handler
 	Access  Access
 	Log     zerolog.Logger
 }

@@ -26,6 +26,7 @@ func newRig() *rig { return &rig{access: admin.Access{Loopback: true}} }
 
 func (r *rig) options() admin.Options {
 	return admin.Options{NotReady: func() error { return nil }, Access: r.access, Log: zerolog.New(&r.log).Level(zerolog.InfoLevel),
+		Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
 		Engine: func() manage.Engine {
 			if r.absent {
 				return nil
@@ -41,6 +42,10 @@ func (r *rig) do(line string, headers ...string) *httptest.ResponseRecorder {
 	if path != "/healthz" && path != "/readyz" {
 		path = admin.Prefix + path
 	}
+	return r.request(method, path, body, headers...)
+}
+
+func (r *rig) request(method, path, body string, headers ...string) *httptest.ResponseRecorder {
 	request := httptest.NewRequest(method, path, strings.NewReader(body))
 	request.Host = "127.0.0.1:8161"
 	for _, header := range headers {

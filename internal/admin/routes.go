@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -37,6 +38,15 @@ func newHandler(options Options) *handler {
 	files := console.Handler()
 	h.add(http.MethodGet, "/", page, files.ServeHTTP)
 	h.add(http.MethodGet, "/console/{file...}", page, files.ServeHTTP)
+
+	h.add(http.MethodGet, "/metrics", read, cmp.Or(options.Metrics, http.NotFoundHandler()).ServeHTTP)
+	for _, prefix := range []string{"", Prefix} {
+		h.add(http.MethodGet, prefix+"/openapi.json", read, h.inJSON(read, describeInJSON))
+		h.add(http.MethodGet, prefix+"/openapi.yaml", read, describeInYAML)
+	}
+	for _, names := range []string{"", "/{SubName}", "/{SubName}/{ClientID}"} {
+		h.add(http.MethodGet, amlenPath+names, read, withAmlenQuery(h.inJSON(read, h.withEngine(monitorSubscriptions))))
+	}
 
 	h.api(http.MethodGet, "/overview", read, h.overview)
 	h.add(http.MethodGet, Prefix+"/trace", read, h.trace)
@@ -90,17 +100,25 @@ func health(problem func() error) http.HandlerFunc {
 // api adds a route that asks the engine and answers in JSON. One that changes something takes only
 // the query parameters named here, since to ignore another could widen the change.
 func (h *handler) api(method, path string, needs right, answer func(*call) (any, error), parameters ...string) {
-	h.anyTime(method, path, needs, func(c *call) (any, error) {
+	h.anyTime(method, path, needs, h.withEngine(answer), parameters...)
+}
+
+func (h *handler) withEngine(answer func(*call) (any, error)) func(*call) (any, error) {
+	return func(c *call) (any, error) {
 		if err := h.findEngine(c); err != nil {
 			return nil, err
 		}
 		return answer(c)
-	}, parameters...)
+	}
 }
 
 // anyTime is like api, for a route that needs no engine.
 func (h *handler) anyTime(method, path string, needs right, answer func(*call) (any, error), parameters ...string) {
-	h.add(method, Prefix+path, needs, func(w http.ResponseWriter, r *http.Request) {
+	h.add(method, Prefix+path, needs, h.inJSON(needs, answer, parameters...))
+}
+
+func (h *handler) inJSON(needs right, answer func(*call) (any, error), parameters ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		c, err := h.newCall(w, r)
 		if err == nil && needs == change {
 			err = c.allowOnly(parameters)
@@ -116,5 +134,5 @@ func (h *handler) anyTime(method, path string, needs right, answer func(*call) (
 		} else {
 			writeJSON(w, http.StatusOK, reply)
 		}
-	})
+	}
 }

@@ -104,6 +104,16 @@ func TestBadRequestNeverReachesTheEngine(t *testing.T) {
 		{`POST /dead-letters/purge {"topic":"/topic/"}`, 400, "no name"},
 		{`POST /dead-letters/purge {"topic":"a/#/b"}`, 400, "last level"},
 		{`POST /dead-letters/purge {"topic":"/queue/a#"}`, 400, "wildcards"},
+		{"GET /trace?filter=a%23", 400, "whole level"},
+		{"GET /trace?topic=/queue/", 400, "no name"},
+		{"GET /trace?filter=$share/g/a", 400, "shared group"},
+		{"POST /publish {}", 400, `"topic"`},
+		{`POST /publish {"topic":1}`, 400, `field "topic" has a JSON number`},
+		{`POST /publish {"topic":"a","ttl":"30"}`, 400, "not a duration"},
+		{`POST /publish {"topic":"a","ttl":"-1s"}`, 400, "not a duration"},
+		{`POST /publish {"topic":"a","body":"a","body_base64":"YQ=="}`, 400, "not both"},
+		{`POST /publish {"topic":"a","body_base64":"!"}`, 400, "not base64"},
+		{`POST /publish {"topic":"a","protocol":"amqp"}`, 400, `"amqp"`},
 		{"POST /explain {}", 400, `"topic"`},
 		{"POST /explain {\"topic\":\"\xff\"}", 400, "UTF-8"},
 		{`POST /explain {"topic":"a","qos":3}`, 400, "qos 3"},
@@ -147,7 +157,7 @@ func TestEngineErrorSetsTheStatus(t *testing.T) {
 		for _, request := range slices.Concat(reads, changes) {
 			r := newRig()
 			r.engine.Err = fmt.Errorf("the cause: %w", cause)
-			if status == http.StatusBadRequest && strings.Contains(request, "explain") {
+			if status == http.StatusBadRequest && (strings.Contains(request, "explain") || strings.Contains(request, "preview")) {
 				if got := decode[manage.Explanation](t, r.do(request), http.StatusOK); got.Outcome != "refused" {
 					t.Errorf("an invalid publish is %q", got.Outcome)
 				}

@@ -39,7 +39,7 @@ func (c *Conn) open(layers transport.Layers) bool {
 		err = ctx.Err()
 	}
 	c.server.release(c)
-	c.reportOpening(err)
+	c.server.countEnd(c.reportOpening(err))
 	// As after last words, an alert or an HTTP answer must not be lost to a reset.
 	c.closeWrite()
 	c.account.Reading.Begin()
@@ -50,22 +50,24 @@ func (c *Conn) open(layers transport.Layers) bool {
 	return false
 }
 
-func (c *Conn) reportOpening(err error) {
+func (c *Conn) reportOpening(err error) ending {
 	const message = "a connection ended"
 	if refused, ok := errors.AsType[*transport.CertificateError](err); ok {
 		c.audit(refused.CommonName, err)
-		return
+		return endDenied
 	}
+	why := endHandshake
 	switch eviction := c.eviction.Load(); {
 	case eviction != nil:
-		err = eviction
+		err, why = eviction, endingOf(eviction)
 	case errors.Is(err, os.ErrDeadlineExceeded) || !time.Now().Before(c.deadline):
-		err = fmt.Errorf("the handshake was not done within %v (limits.connect_timeout)", c.Limits().ConnectTimeout)
+		err, why = fmt.Errorf("the handshake was not done within %v (limits.connect_timeout)", c.Limits().ConnectTimeout), endTimeout
 	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, net.ErrClosed), errors.Is(err, context.Canceled):
 		c.describe(c.server.options.Log.Debug()).AnErr("reason", errLost).Msg(message) // as a health check does
-		return
+		return endLost
 	}
 	c.Warn().AnErr("reason", err).Msg(message)
+	return why
 }
 
 // interruptible returns a context for one wait of the reader, which stopWaiting ends.

@@ -118,6 +118,7 @@ func (c *Conn) watchLogin() {
 // audit writes the one line of a refused login. It is not sampled.
 func (c *Conn) audit(user string, reason error) {
 	c.audited = true
+	c.server.options.Tally.refusedLogins.Add(1)
 	cut := func(text string, bytes int) string { return strings.ToValidUTF8(text[:min(len(text), bytes)], "") }
 	c.server.options.Log.Warn().Bool("audit", true).Stringer("remote", c.remote()).
 		Str("user", cut(user, maxAuditedBytes)).Str("client_id", cut(c.clientID, maxAuditedBytes)).

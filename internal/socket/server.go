@@ -3,6 +3,7 @@
 package socket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -49,6 +50,8 @@ type Options struct {
 	Engine door.Engine
 	Budget *budget.Budget
 	Log    zerolog.Logger
+	// Tally may be nil.
+	Tally *Tally
 	// NewProtocol returns the wire side of a new connection.
 	NewProtocol func(*Conn) Protocol
 }
@@ -72,6 +75,7 @@ type Server struct {
 func Serve(listener net.Listener, options Options) *Server {
 	options.Log = options.Log.With().Str("listener", options.Listener.Name).Logger()
 	settings := options.Settings
+	options.Tally = cmp.Or(options.Tally, new(Tally))
 	options.Settings = Settings{} // so that they can be collected after a reload
 	s := &Server{
 		options:  options,
@@ -108,6 +112,7 @@ func (s *Server) start(socket net.Conn) {
 	c.account = s.options.Budget.Open(c)
 	c.input.account = c.account
 	if !s.add(c) {
+		s.countEnd(endBusy)
 		c.account.Close()
 		_ = socket.Close() // it has been told nothing, so there is nothing to lose
 		s.sampled.Warn().Stringer("remote", socket.RemoteAddr()).Msg("closed a connection over max_connections")

@@ -170,6 +170,7 @@ func (c *Conn) abandon() {
 
 // finish sends the last words, and closes the sending side.
 func (c *Conn) finish(out *Output, receipt string, cause error) {
+	c.server.countEnd(endingOf(cause))
 	c.server.release(c)
 	c.writer.stopPinging()
 	if !errors.Is(cause, errLost) {
