@@ -83,7 +83,7 @@ function picture(overview, { columns, routes, height }, width, pointed) {
     return svg('path', {
       class: `stretch${perSecond ? '' : ' idle'}${litRate === undefined ? '' : ' lit'}`,
       'stroke-width': (1.5 + 8 * Math.sqrt(perSecond / busiest)).toFixed(1),
-      d: `M${x1} ${from.y}C${bend} ${from.y} ${bend} ${to.y} ${x2} ${to.y}${to.kind === 'lane' ? `h${boxWidth}` : ''}`,
+      d: `M${from.kind === 'lane' ? left(from) : x1} ${from.y}H${x1}C${bend} ${from.y} ${bend} ${to.y} ${x2} ${to.y}`,
     });
   });
   const labels = stretches.map(({ from, to, litRate }) => litRate !== undefined && from.kind !== 'lane' && svg('text',

@@ -38,21 +38,23 @@ export class Journeys {
   /** @param {TracedMessage | TracedStep | TraceGap} event */
   add(event) {
     if (event.type === 'gap') return this.#addGap(event);
-    const journey = this.#find(event.message_id) ?? (event.type === 'message' ? this.#begin(event) : undefined);
+    const isRefusal = event.type === 'message' && event.outcome === 'refused'; // whose id, if any, may be used again
+    const journey = (isRefusal ? undefined : this.#find(event.message_id)) ?? (event.type === 'message' ? this.#begin(event) : undefined);
     if (!journey) return;
     // In a cluster, each member that a message crosses to tells of it again, with its own subscribers.
     if (event.type === 'message' && !event.crossed) journey.message = event;
     const fates = event.type === 'message' ? event.subscriptions ?? [] : [event];
     for (const fate of fates) this.#note(journey, fate, event);
     journey.version++;
-    const isProblem = journey.message.outcome === 'refused' || fates.some((f) => isSetback(f.fate)) || (journey.copies.size === 0 && event.type === 'message' && !event.crossed);
+    const isProblem = isRefusal || fates.some((f) => isSetback(f.fate)) || (journey.copies.size === 0 && !journey.message.crossed);
     if (isProblem && !this.problems.includes(journey)) prepend(this.problems, journey);
   }
 
   /** @param {string} id */
   #find(id) {
-    if (!id) return undefined; // it was refused before it had one
-    return this.#followed.get(id) ?? /** @type {Journey | undefined} */ (this.shown.find((e) => !e.gap && e.message.message_id === id));
+    /** @param {Entry} e @returns {e is Journey} */
+    const isIt = (e) => !e.gap && e.message.message_id === id && e.message.outcome !== 'refused';
+    return this.#followed.get(id) ?? this.shown.find(isIt);
   }
 
   /** @param {TracedMessage} message */

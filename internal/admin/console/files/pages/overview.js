@@ -14,7 +14,8 @@ import { href } from '../router.js';
 /** @import { Visit } from '../router.js' */
 /** @import { Gauge, Overview } from '../types.js' */
 
-const trafficSeries = [['mqtt', 'MQTT', 'blue'], ['stomp', 'STOMP', 'violet'], ['link', 'Link', 'green']].flatMap(([protocol, label, color]) => [
+const protocols = [['mqtt', 'MQTT', 'blue'], ['stomp', 'STOMP', 'violet'], ['link', 'Link', 'green'], ['admin', 'Test', 'amber']];
+const trafficSeries = protocols.flatMap(([protocol, label, color]) => [
   { key: `${protocol} guaranteed`, label: `${label} Guaranteed`, color },
   { key: `${protocol} direct`, label: `${label} Direct`, color, isDashed: true },
 ]);

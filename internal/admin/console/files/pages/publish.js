@@ -23,8 +23,9 @@ function requestOf(values) {
 
 /** @param {View} view */
 function viewCard(view) {
+  const others = (view.fields ?? []).filter((f) => f.name !== 'destination' || f.value !== view.destination);
   return card(view.protocol,
-    fields([['destination', view.destination], ...(view.fields ?? []).filter((f) => f.name !== 'destination').map((f) => /** @type {[string, string]} */ ([f.name, f.value]))]),
+    fields([{ name: 'destination', value: view.destination }, ...others].map((f) => [f.name, f.value])),
     bodyViewer(view), view.note && h('p', { class: 'aside' }, view.note));
 }
 
