@@ -62,7 +62,10 @@ links: [{name: far, url: "stomp://%s", out: [{from: far, to: /topic/far}]}]`, st
 		check("tbody", shown)
 		checkDialog(".opener", shown, shown)
 	}
-	checkDialog(".opener", shown, body)
+	tab.click(".opener", shown)
+	tab.click("dialog button", "Text")
+	check("dialog pre", shown, body)
+	tab.press(kb.Escape)
 	for _, title := range []string{"Queues", "Subscriptions"} {
 		tab.visit(title)
 		check("tbody", shown)
@@ -75,6 +78,7 @@ links: [{name: far, url: "stomp://%s", out: [{from: far, to: /topic/far}]}]`, st
 	device.publish(message)
 	check("tbody", shown)
 	tab.click(".opener", shown)
+	tab.click("dialog button", "Text")
 	check("dialog", shown, body)
 	tab.click("dialog a", "Explain")
 	check("tbody", shown)

@@ -1,12 +1,13 @@
 // Calls the admin API. The token lives in this tab's session storage, and leaves it only in a header.
 import { encodeQuery } from './router.js';
+import { stored } from './storage.js';
 
 /** @import { Query } from './router.js' */
 /** @import { TraceEvent } from './types.js' */
 
 // Relative, so that a proxy may serve the console under a path.
 const base = 'api/v1';
-const tokenKey = 'pontoon.token';
+const keptToken = stored('sessionStorage', 'pontoon.token');
 const readTimeoutMs = 15_000;
 
 /** Tells of "unauthorized", when the token is missing or no longer good, and of "changed", after a change. */
@@ -23,13 +24,13 @@ export class APIError extends Error {
 /** @param {unknown} error */
 export const reasonOf = (error) => (error instanceof Error ? error.message : String(error));
 
-export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
-export const forgetToken = () => sessionStorage.removeItem(tokenKey);
+export const hasToken = () => keptToken.get() !== null;
+export const forgetToken = () => keptToken.set(null);
 
 /** Keeps a token if the gateway takes it. @param {string} token */
 export async function signIn(token) {
   await request('GET', '/cluster', { token }); // which answers even while the store is recovered
-  sessionStorage.setItem(tokenKey, token);
+  keptToken.set(token);
 }
 
 /**
@@ -38,7 +39,7 @@ export async function signIn(token) {
  */
 async function request(method, route, { body, signal, token }) {
   const headers = new Headers(body && { 'Content-Type': 'application/json' });
-  const shown = token ?? sessionStorage.getItem(tokenKey);
+  const shown = token ?? keptToken.get();
   // A header is bytes, and the gateway compares those of UTF-8.
   if (shown) headers.set('Authorization', `Bearer ${String.fromCharCode(...new TextEncoder().encode(shown))}`);
   const response = await fetch(base + route, { method, headers, signal, body: JSON.stringify(body), cache: 'no-store' }).catch(() => {

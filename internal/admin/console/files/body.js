@@ -9,6 +9,8 @@ import { button, muted } from './parts.js';
 const mostShownBytes = 64 << 10;
 const deepestIndent = 20;
 
+let viewers = 0;
+
 /** @param {Body} message */
 function bytesOf({ body, body_base64 }) {
   if (body_base64 === undefined) return new TextEncoder().encode(body);
@@ -77,7 +79,7 @@ export function bodyViewer(message) {
   const isCut = Boolean(message.truncated) || data.length < all.length;
   const text = textOf(data, isCut);
   const forms = { JSON: text && prettyJSON(text), Text: text, Hex: hexDump(data) };
-  const element = h('div', { class: 'body' });
+  const element = h('div', { class: 'body', 'data-key': ++viewers });
 
   /** @param {keyof typeof forms} chosen */
   function draw(chosen) {

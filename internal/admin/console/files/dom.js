@@ -67,6 +67,7 @@ export function svg(tag, props = {}, ...children) {
 /**
  * Makes a parent's content equal to some children, and keeps the nodes that it has, so that focus, selection and scrolling
  * outlast a refresh. An element with a data-key only ever stands for that key, so a focused button never comes to act on another row.
+ * A node that its maker keeps needs a key of its own, or it may be made into another.
  * @param {Element} parent @param {Child[]} children
  */
 export function update(parent, ...children) {

@@ -61,7 +61,7 @@ const earlierCursors = () => history.state ?? [];
 /**
  * @template T
  * @param {Visit} visit
- * @param {{noun: string, source: Source<T>, keyOf: (row: T) => string, columns: (rows: T[], filters: Filters) => Column<T>[], none: Child,
+ * @param {{noun: string, source: Source<T>, keyOf: (row: T) => string, columns: (rows: T[], filters: Filters) => Column<T>[], none: [string, string],
  *   filters?: Child, fixed?: Filters, tools?: (rows: T[], filters: Filters) => Child}} options
  *   none says why there are no rows, and fixed has the page's other parameters.
  */
@@ -102,7 +102,7 @@ export function pagedList({ params, signal }, options) {
 
   function nothing() {
     if (cursor) return empty(`No more ${options.noun}`, 'This page is past the end of the list.');
-    return Object.values(filters).some(Boolean) ? empty(`No ${options.noun} match`, 'Capital and small letters differ.') : options.none;
+    return Object.values(filters).some(Boolean) ? empty(`No ${options.noun} match`, 'Capital and small letters differ.') : empty(...options.none);
   }
 
   /** @param {unknown} [error] */

@@ -97,15 +97,19 @@ function focusSearch(event) {
 
 /** @param {AbortSignal} signal @param {() => void} signOut */
 export function showShell(signal, signOut) {
-  const nav = h('nav', { 'aria-label': 'Pages' });
+  const nav = h('nav', { 'aria-label': 'Pages', onclick: () => openMenu(false) });
   const foot = h('footer');
   const banner = h('div', { class: 'banner' });
   const root = h('div', { class: 'stack' });
   const main = h('main', { tabindex: -1 }, banner, root);
-  const menu = button(icon('menu'), () => menu.setAttribute('aria-expanded', String(menu.ariaExpanded !== 'true')),
-    { class: 'button quiet menu', 'aria-label': 'Menu', 'aria-expanded': 'false' });
+  const menu = button(icon('menu'), () => openMenu(menu.ariaExpanded !== 'true'), { class: 'button quiet menu', 'aria-label': 'Menu', 'aria-expanded': 'false' });
   let visit = new AbortController();
   let couldChange = mayChange();
+
+  /** @param {boolean} isOpen */
+  function openMenu(isOpen) {
+    menu.ariaExpanded = String(isOpen);
+  }
 
   function draw() {
     update(nav, navigation());
@@ -122,7 +126,7 @@ export function showShell(signal, signOut) {
     const { page: path, params } = current();
     const page = pages.find((p) => p.path === path);
     document.title = `${page?.title ?? 'No such page'} · Pontoon`;
-    menu.setAttribute('aria-expanded', 'false');
+    openMenu(false);
     root.replaceChildren();
     (page?.show ?? showNoPage)({ root, params, signal: AbortSignal.any([signal, visit.signal]) });
     draw();

@@ -1,15 +1,16 @@
 // Light or dark. The page runs this before it first paints.
-
-const key = 'pontoon.theme';
+import { stored } from './storage.js';
 
 export const themes = /** @type {const} */ (['system', 'light', 'dark']);
 
-export const theme = () => document.documentElement.dataset.theme;
+const choice = stored('localStorage', 'pontoon.theme');
+
+export const theme = () => choice.get() ?? 'system';
 
 /** @param {string} name */
 export function setTheme(name) {
   document.documentElement.dataset.theme = name;
-  localStorage.setItem(key, name);
+  choice.set(name);
 }
 
-document.documentElement.dataset.theme = localStorage.getItem(key) ?? 'system';
+document.documentElement.dataset.theme = theme();

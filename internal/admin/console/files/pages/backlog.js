@@ -102,7 +102,7 @@ export function showBacklog(visit, list) {
   const top = h('div', { class: 'stack' }, pageHead(name(id), 'Loading…'));
   const messages = h('div', { class: 'stack' }, h('h2', {}, 'Messages, oldest first'), pagedList(visit, {
     noun: 'messages', source: pagesOf(`${backlogRoute(id)}/messages`), keyOf: (m) => `${m.member} ${m.id}`, columns, fixed: { id },
-    none: empty('No messages', 'Nothing is waiting here.'),
+    none: ['No messages', 'Nothing is waiting here.'],
   }).element);
   visit.root.append(h('a', { class: 'back', href: href(list) }, `← ${capital(list)}`), top, messages);
   poll({

@@ -3,7 +3,7 @@ import { changeButton } from '../change.js';
 import { sheet } from '../dialog.js';
 import { count, moment, plural } from '../format.js';
 import { pagedList, pagesOf, searchField } from '../list.js';
-import { amount, aside, badge, empty, facts, linkButton, muted, name, opener, pageHead, when } from '../parts.js';
+import { amount, aside, badge, facts, linkButton, muted, name, opener, pageHead, when } from '../parts.js';
 import { href } from '../router.js';
 import { memberColumn } from '../table.js';
 
@@ -69,6 +69,6 @@ export function showClients(visit) {
   visit.root.append(pageHead('Clients', 'Connections, and the MQTT sessions that wait for one.'), pagedList(visit, {
     noun: 'clients', source: pagesOf('/clients'), keyOf: (c) => c.id, columns,
     filters: searchField(visit, 'Client id or address'),
-    none: empty('No clients', 'Devices and applications appear here when they connect.'),
+    none: ['No clients', 'Devices and applications appear here when they connect.'],
   }).element);
 }

@@ -3,7 +3,7 @@ import { get } from '../api.js';
 import { h } from '../dom.js';
 import { bytes } from '../format.js';
 import { pagedList, searchField, slicesOf } from '../list.js';
-import { amount, aside, badge, empty, muted, name, pageHead } from '../parts.js';
+import { amount, aside, badge, muted, name, pageHead } from '../parts.js';
 import { href } from '../router.js';
 
 /** @import { Visit } from '../router.js' */
@@ -51,7 +51,7 @@ function listOf(visit, view, rowsOf, columns, keyOf, textOf) {
   return pagedList(visit, {
     noun: view, source: slicesOf(async (signal) => rowsOf(await get('/cluster', {}, signal)), textOf), keyOf, columns: () => columns, fixed: { view },
     filters: searchField(visit, 'Name, number or state'),
-    none: empty(`No ${view}`, 'Only a cluster of several members has them.'),
+    none: [`No ${view}`, 'Only a cluster of several members has them.'],
   }).element;
 }
 

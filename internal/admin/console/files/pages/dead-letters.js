@@ -8,7 +8,7 @@ import { count, plural, shorten } from '../format.js';
 import { pagedList, pagesOf } from '../list.js';
 import { messageDetails } from '../message.js';
 import { backlogHref } from '../names.js';
-import { aside, badge, empty, failure, field, input, muted, name, opener, pageHead, select, when } from '../parts.js';
+import { aside, badge, failure, field, input, muted, name, opener, pageHead, select, when } from '../parts.js';
 import { pulse } from '../pulse.js';
 
 /** @import { Filters } from '../list.js' */
@@ -57,7 +57,6 @@ async function showLetter(m, queue) {
   if (!m.truncated) return;
   try {
     const whole = /** @type {Message} */ (await get(`/dead-letters/${encodeURIComponent(m.id)}`, { queue }, signal));
-    body.replaceChildren();
     update(body, messageDetails(whole));
   } catch (error) {
     body.prepend(failure(error));
@@ -113,7 +112,7 @@ export function showDeadLetters(visit) {
 
   const list = pagedList(visit, {
     noun: 'dead letters', source: pagesOf('/dead-letters'), keyOf: (m) => m.id, columns, tools, filters: filterFields(visit.params),
-    none: empty('No dead letters', 'A message that a subscriber has no room for, or keeps failing on, waits here to be replayed.'),
+    none: ['No dead letters', 'A message that a subscriber has no room for, or keeps failing on, waits here to be replayed.'],
   });
   visit.root.append(pageHead('Dead letters', 'Messages that a subscriber could not take or process. A replay hands them back to it alone.'), list.element);
 }

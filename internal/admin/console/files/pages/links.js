@@ -4,7 +4,7 @@ import { h } from '../dom.js';
 import { count, moment } from '../format.js';
 import { itemsOf, pagedList, searchField, slicesOf } from '../list.js';
 import { backlogHref } from '../names.js';
-import { amount, aside, badge, empty, facts, linkButton, muted, name, opener, pageHead, when } from '../parts.js';
+import { amount, aside, badge, facts, linkButton, muted, name, opener, pageHead, when } from '../parts.js';
 import { memberColumn } from '../table.js';
 
 /** @import { Visit } from '../router.js' */
@@ -43,6 +43,6 @@ export function showLinks(visit) {
   visit.root.append(pageHead('Links', 'Connections to other brokers. Messages wait in a link’s outbox while it is down.'), pagedList(visit, {
     noun: 'links', source: slicesOf(itemsOf('/links'), (/** @type {Link} */ l) => `${l.name} ${l.url} ${l.state}`), keyOf: (l) => l.name, columns,
     filters: searchField(visit, 'Name, URL or state'),
-    none: empty('No links', 'The key links of the configuration joins this gateway to ActiveMQ, RabbitMQ or an MQTT broker.'),
+    none: ['No links', 'The key links of the configuration joins this gateway to ActiveMQ, RabbitMQ or an MQTT broker.'],
   }).element);
 }

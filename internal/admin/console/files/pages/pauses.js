@@ -2,7 +2,7 @@
 import { carryOut, changeButton, changing } from '../change.js';
 import { h } from '../dom.js';
 import { itemsOf, pagedList, searchField, slicesOf } from '../list.js';
-import { badge, empty, field, form, input, name, pageHead, select, valuesOf } from '../parts.js';
+import { badge, field, form, input, name, pageHead, select, valuesOf } from '../parts.js';
 
 /** @import { Visit } from '../router.js' */
 /** @import { Column } from '../table.js' */
@@ -44,6 +44,6 @@ export function showPauses(visit) {
     pagedList(visit, {
       noun: 'pauses', source: slicesOf(itemsOf('/pauses'), (/** @type {Pause} */ p) => p.destination), keyOf: (p) => p.destination, columns: () => columns,
       filters: searchField(visit, 'Destination'),
-      none: empty('Nothing is paused', 'No operator has stopped a topic or a queue.'),
+      none: ['Nothing is paused', 'No operator has stopped a topic or a queue.'],
     }).element);
 }

@@ -7,7 +7,7 @@ import { confirm } from '../dialog.js';
 import { h, update } from '../dom.js';
 import { fateTable, verdict } from '../fates.js';
 import { clock } from '../format.js';
-import { afterTyping, card, checkbox, empty, failure, field, fields, form, input, name, pageHead, select, valuesOf } from '../parts.js';
+import { afterTyping, button, card, checkbox, empty, failure, field, fields, form, input, name, pageHead, select, valuesOf } from '../parts.js';
 import { remember } from '../router.js';
 
 /** @import { Visit } from '../router.js' */
@@ -36,7 +36,7 @@ function report(p, wasSent) {
     wasSent ? verdict(p, `Published at ${clock(Date.now())}`, 'Refused') : verdict(p, 'Not sent yet. It would be accepted', 'Not sent yet. It would be refused'),
     fateTable(p),
     views.length > 0 && h('h2', {}, 'How each protocol sees it'),
-    h('div', { class: 'columns views', 'data-key': JSON.stringify(views) }, views.map(viewCard)), // a viewer has state, so it is replaced
+    h('div', { class: 'columns views' }, views.map(viewCard)),
   ];
 }
 
@@ -75,13 +75,15 @@ export function showPublish({ root, params, signal }) {
     result.firstElementChild?.scrollIntoView({ block: 'nearest' });
   }
 
-  const draft = form({ class: 'card stack', oninput: afterTyping(() => run(false), signal) }, publish,
+  /** @type {HTMLFormElement} */
+  const draft = form({ class: 'card stack', oninput: afterTyping(() => run(false), signal) }, () => run(false),
     messageFields(params),
     field('Sent as', select('protocol', [['mqtt', 'An MQTT device would'], ['stomp', 'A STOMP application would']])),
     h('details', {}, h('summary', {}, 'More properties'), h('div', { class: 'stack' },
       Object.entries(propertyLabels).map(([key, label]) => field(label, input({ name: key }))),
       checkbox('The body is base64, for bytes', { name: 'base64' }))),
-    h('button', { class: 'button primary', ...changing() }, 'Publish'));
+    // Not the form's own button, so that Enter in a text box sends nothing.
+    button('Publish', () => draft.reportValidity() && publish(), { class: 'button primary', ...changing() }));
   root.append(pageHead('Test publish', 'Sends a real message, which real subscribers get.'), h('div', { class: 'workbench' }, draft, result));
   if (params.topic) run(false);
 }

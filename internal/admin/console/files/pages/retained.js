@@ -5,7 +5,7 @@ import { sheet } from '../dialog.js';
 import { bytes } from '../format.js';
 import { pagedList, pagesOf, searchField } from '../list.js';
 import { messageDetails } from '../message.js';
-import { empty, name, opener, pageHead, when } from '../parts.js';
+import { name, opener, pageHead, when } from '../parts.js';
 import { encodeQuery } from '../router.js';
 
 /** @import { Visit } from '../router.js' */
@@ -40,6 +40,6 @@ export function showRetained(visit) {
   visit.root.append(pageHead('Retained messages', 'The latest value of a topic, which each new subscriber gets.'), pagedList(visit, {
     noun: 'retained messages', source: pagesOf('/retained', ({ search }) => ({ filter: filterOf(search) })), keyOf: (m) => m.topic, columns: () => columns,
     filters: searchField(visit, 'Whole levels, as in plant/1 or plant/+/temp', 'Topic or filter'),
-    none: empty('No retained messages', 'A publish with the retain flag leaves one here.'),
+    none: ['No retained messages', 'A publish with the retain flag leaves one here.'],
   }).element);
 }

@@ -2,7 +2,7 @@
 import { h } from '../dom.js';
 import { pagedList, pagesOf, searchField } from '../list.js';
 import { backlogHref, kindOf, titleOf } from '../names.js';
-import { amount, aside, empty, meter, muted, name, pageHead } from '../parts.js';
+import { amount, aside, meter, muted, name, pageHead } from '../parts.js';
 import { memberColumn } from '../table.js';
 import { fullness, showBacklog, stateOf } from './backlog.js';
 
@@ -38,7 +38,7 @@ export function showSubscriptions(visit) {
       ...figures(rows),
     ],
     filters: searchField(visit, 'Name, client id or filter'),
-    none: empty('No subscriptions', 'They appear here when a client subscribes, or the configuration declares one.'),
+    none: ['No subscriptions', 'They appear here when a client subscribes, or the configuration declares one.'],
   }).element);
 }
 
@@ -54,6 +54,6 @@ export function showQueues(visit) {
       ...figures(rows),
     ],
     filters: searchField(visit, 'Name'),
-    none: empty('No queues', 'A queue is made when a client first uses it.'),
+    none: ['No queues', 'A queue is made when a client first uses it.'],
   }).element);
 }
