@@ -17,7 +17,7 @@ func consoleShowsHostileText(t *testing.T, browser consoleBrowser) {
 		shown  = markup + "[U+202E]"
 	)
 	name := markup + "\u202e" + strings.Repeat("W", 120)
-	topic := name + "/" + strings.Repeat("W", 2000)
+	topic := name + "/" + strings.Repeat("W", 600)
 	g := startGateway(t, fmt.Sprintf(`
 topics: [{topic: "#", max_messages: 1}]
 links: [{name: far, url: "stomp://%s", out: [{from: far, to: /topic/far}]}]`, startGateway(t, "").address("stomp")))

@@ -50,6 +50,7 @@ function showJourney(journey) {
   const m = journey.message;
   const steps = h('div', {}, stepsOf(journey));
   const topic = destinationOf(m.topic);
+  const isCut = topic.endsWith('…'); // by the gateway, so it names another topic
   const { signal } = sheet('Journey of a message', [
     facts([
       ['Outcome', outcomeOf(journey) || [badge('good', 'accepted'), ' ', m.reason]], ['Topic', m.topic], ['Time', preciseClock(m.time)],
@@ -58,7 +59,7 @@ function showJourney(journey) {
     ]),
     journey.copies.size > 0 && h('h3', {}, 'Subscribers'), steps,
     h('h3', {}, 'Body'), bodyViewer(m),
-  ], linkButton('Explain this topic', href('explain', { topic })), linkButton('Its dead letters', href('dead-letters', { topic })));
+  ], !isCut && [linkButton('Explain this topic', href('explain', { topic })), linkButton('Its dead letters', href('dead-letters', { topic }))]);
   const timer = window.setInterval(() => update(steps, stepsOf(journey)), refreshMs);
   signal.addEventListener('abort', () => window.clearInterval(timer));
 }
