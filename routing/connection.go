@@ -18,6 +18,7 @@ var (
 	outcomeLooped  = &door.Outcome{Looped: true}
 
 	errShuttingDown = door.Refuse(door.ShuttingDown, "the gateway is stopping")
+	errMoving       = door.Refuse(door.ShuttingDown, "a member of the cluster is leaving its node; connect again")
 )
 
 // connection is one attachment. Its pointer is its generation.
@@ -90,7 +91,7 @@ func (e *Engine) Attach(hello door.Hello, watcher door.Watcher) (door.Attachment
 	if e.failure != nil {
 		return nil, door.Welcome{}, errJournalFailed
 	} else if e.draining {
-		return nil, door.Welcome{}, errShuttingDown
+		return nil, door.Welcome{}, e.whyDraining()
 	} else if err := e.admitConnection(&hello); err != nil {
 		return nil, door.Welcome{}, err
 	}

@@ -41,7 +41,7 @@ func (e *Engine) endIdle(all bool) (total int64) {
 		if owed := c.owed(); owed > 0 && !all {
 			total += owed
 		} else {
-			e.end(c, door.Parting{Cause: errShuttingDown}, "")
+			e.end(c, door.Parting{Cause: e.whyDraining()}, "")
 		}
 	}
 	return total
@@ -61,4 +61,12 @@ func (k *consumer) owed() int64 {
 		messages += int64(k.backlog.waiting.Len())
 	}
 	return messages
+}
+
+// whyDraining does not say that the gateway stops where the client's own node may go on.
+func (e *Engine) whyDraining() error {
+	if e.options.Lease != nil {
+		return errMoving
+	}
+	return errShuttingDown
 }

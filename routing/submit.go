@@ -89,7 +89,7 @@ func (c *connection) serve(r *door.Request, sinceMs int64) (err error) {
 	switch t := c.transactions[r.Transaction]; r.Op {
 	case door.OpPublish, door.OpPublishOnce:
 		if e.draining {
-			return errShuttingDown
+			return e.whyDraining()
 		} else if c.peer != nil {
 			err = c.receive(r)
 		} else if t != nil {

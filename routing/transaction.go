@@ -126,7 +126,7 @@ func (c *connection) stageAnswer(t *transaction, r *door.Request) (*door.Outcome
 func (c *connection) commitTransaction(id door.TransactionID, sinceMs int64) error {
 	e, t, from := c.engine, c.transactions[id], c.origin()
 	if e.draining && len(t.sends) > 0 {
-		return errShuttingDown
+		return e.whyDraining()
 	}
 	d := e.draftAfter(t.acks)
 	d.stagedAtChange = t.stagedAtChange
