@@ -101,7 +101,7 @@ func countKnownTraffic(t *testing.T, g *gateway) map[string]float64 {
 	samples := awaitMetrics(t, g, map[string]float64{
 		"messages_received_total listener=mqtt protocol=mqtt class=direct": 1, "messages_received_total protocol=mqtt class=guaranteed": 4,
 		"messages_received_total protocol=stomp": 2, "received_bytes_total": 9, "messages_sent_total protocol=stomp class=direct": 1, "sent_bytes_total": 3,
-		"connections": 1, "connections_accepted_total protocol=mqtt": 2, "connections_ended_total": 3, "connections_ended_total cause=closed": 1,
+		"connections": 1, "connections_accepted_total": 4, "connections_ended_total": 3, "connections_ended_total cause=closed": 1,
 		"connections_ended_total cause=protocol_error protocol=stomp": 1, "connections_ended_total cause=lost protocol=mqtt": 1,
 		"requests_refused_total cause=full": 1, "messages_dead_lettered_total reason=full": 1, "dead_letter_queue_messages": 1,
 		"backlog_messages": 7, "retained_messages": 1, "troubled_subscriptions": 1, "troubled_subscriptions problem=blocking": 1,

@@ -103,6 +103,9 @@ func (r *tested) settle(answer error, isGuaranteed bool) error {
 	if answer != nil && r.Reason == "" {
 		r.Reason = answer.Error()
 	}
+	if door.CauseOf(answer) == door.NotAuthorized {
+		r.Reason += "; policies apply to a test message too, so give a user or client_id that they allow"
+	}
 	return nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"pontoon/configs"
@@ -151,7 +150,7 @@ func jmsView(m *message.Message) (view, error) {
 		v.add("Message type", jmsTypes[frame.Fields[i].Value])
 	}
 	for _, f := range frame.Fields {
-		if persistent, _ := strconv.ParseBool(f.Value); f.Name == "persistent" && persistent {
+		if f == (field{"persistent", "true"}) {
 			f.Value = "PERSISTENT"
 		} else if f.Name == "persistent" {
 			f.Value = "NON_PERSISTENT"

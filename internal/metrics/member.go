@@ -78,8 +78,10 @@ func (s scrape) traffic(config *configs.Config, counted []manage.Traffic) {
 	}
 	for _, t := range counted {
 		s := s.with("listener", t.Name, "protocol", t.Protocol)
-		s.gauge("connections", "Clients that are connected.", float64(t.Connections))
-		s.counter("connections_accepted_total", "Clients that were admitted.", t.Connects)
+		if t.Protocol != manage.LinkProtocol { // a link attaches for each direction and each try
+			s.gauge("connections", "Clients that are connected.", float64(t.Connections))
+			s.counter("connections_accepted_total", "Clients that were admitted.", t.Connects)
+		}
 		s.volume("received", "accepted from clients and links", t.Received)
 		s.volume("sent", "handed to clients and links", t.Sent)
 	}
