@@ -42,6 +42,7 @@ func settingsWith(t *testing.T, anonymous string) Settings {
 // greeted returns a connection that has got as far as its CONNECT.
 func greeted(t *testing.T, settings Settings, options Options) *Conn {
 	near, _ := net.Pipe()
+	options.Tally = new(Tally)
 	c := &Conn{server: &Server{options: options, conns: map[*Conn]struct{}{}}, settings: &settings, socket: tcpPipe{near}}
 	c.server.settings.Store(&settings)
 	c.account = budget.New(budget.Limits{}).Open(c)

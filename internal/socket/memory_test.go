@@ -70,7 +70,7 @@ func (e *ender) Farewell(*Output, string, error) { e.heldAtEnd = e.account.Held(
 func TestAWriterGivesItsMemoryBackBeforeTheAccountCanBeClosed(t *testing.T) {
 	near, _ := net.Pipe()
 	e := new(ender)
-	c := &Conn{server: &Server{options: Options{Log: zerolog.Nop()}}, socket: near, attachment: e, protocol: e, written: make(chan struct{})}
+	c := &Conn{server: &Server{options: Options{Log: zerolog.Nop(), Tally: new(Tally)}}, socket: near, attachment: e, protocol: e, written: make(chan struct{})}
 	c.account = budget.New(budget.Limits{}).Open(c)
 	e.account = c.account
 	c.writeEvents(c.newOutput())
