@@ -64,8 +64,8 @@ func TestTheSchemaAcceptsEveryExample(t *testing.T) {
 func TestTheSchemaFindsTypicalMistakes(t *testing.T) {
 	judge := editor(t)
 	for text, place := range map[string]string{
-		"listener: []": "'listener'",
-		"listeners: [{protocol: mqtt, adress: x}]":                     "'adress'",
+		"listener: []":                                                 "'listener'",
+		"listeners: [{protocol: mqtt, addr: x}]":                       "'addr'",
 		"listeners: [{address: ':1'}]":                                 "missing property 'protocol'",
 		"listeners: [{protocol: amqp}]":                                "/listeners/0/protocol",
 		"listeners: [{protocol: MQTT, dialect: activemq}]":             "/listeners/0/dialect",

@@ -72,6 +72,7 @@ func TestImage(t *testing.T) {
 	need(t, "buildah", "--version")
 	need(t, "test", "-s", opsRoots)
 	b := opsBuildah{t, opsNewHost(t), t.TempDir()}
+	opsAwaitStaticBuild(t)
 	b.build()
 
 	var image struct {
@@ -107,7 +108,7 @@ func TestImage(t *testing.T) {
 		return b.command(slices.Concat([]string{"run"}, options, []string{container, "--"}, config.Healthcheck.Test[1:])...)
 	}
 	opsRun(t, health(), 1, "no gateway answers")
-	_, advice, _ := strings.Cut(opsRun(t, run(nil, config.Cmd...), 1, "docker run "), ":/data pontoon ")
+	_, advice, _ := strings.Cut(opsRun(t, run(nil, config.Cmd...), 1, imageRunLine+"\n"), ":/data pontoon ")
 	advice, _, _ = strings.Cut(advice, "\n")
 
 	serve := spawn(t, run(nil, strings.Fields(advice)...))
