@@ -14,12 +14,12 @@ import (
 
 // Auth says who may connect.
 type Auth struct {
-	Anonymous string `koanf:"anonymous" default:"loopback" enum:"true,false,loopback"`
-	Users     []User `koanf:"users"`
-	UsersFile string `koanf:"users_file" check:"text"`
-	LDAP      LDAP   `koanf:"ldap"`
-	OAuth     OAuth  `koanf:"oauth"`
-	LTPA      LTPA   `koanf:"ltpa"`
+	Anonymous string      `koanf:"anonymous" default:"loopback" enum:"true,false,loopback"`
+	Users     *List[User] `koanf:"users"`
+	UsersFile string      `koanf:"users_file" check:"text"`
+	LDAP      LDAP        `koanf:"ldap"`
+	OAuth     OAuth       `koanf:"oauth"`
+	LTPA      LTPA        `koanf:"ltpa"`
 	// ClockSkew is by how much a token may be early or late.
 	ClockSkew time.Duration `koanf:"clock_skew" default:"30s"`
 	// Timeout bounds one login, with its wait for a turn.
@@ -72,7 +72,7 @@ type LTPA struct {
 // hasSource reports whether anything could check a password or a token.
 func (a *Auth) hasSource() bool {
 	return a.UsersFile != "" || a.LDAP.URL != "" || a.OAuth.isSet() || a.LTPA.KeysFile != "" ||
-		slices.ContainsFunc(a.Users, func(u User) bool { return u.PasswordHash != "" })
+		slices.ContainsFunc(a.Users.Items(), func(u User) bool { return u.PasswordHash != "" })
 }
 
 func (o *OAuth) isSet() bool { return o.Issuer != "" || o.JWKSFile != "" || o.IntrospectionURL != "" }
@@ -81,7 +81,7 @@ func (o *OAuth) isSet() bool { return o.Issuer != "" || o.JWKSFile != "" || o.In
 func (c *Config) checkAuth(report *schema.Report) {
 	a := &c.Auth
 	keys := map[string]string{}
-	for i, user := range a.Users {
+	for i, user := range a.Users.Items() {
 		key := entryKey("auth.users", i)
 		user.check(authSection{report, key})
 		if first, repeated := keys[user.Name]; repeated {

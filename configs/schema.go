@@ -50,8 +50,8 @@ type Listener struct {
 	TLS       TLS    `koanf:"tls" empty:"add cert and key, or remove the key for a port without TLS"`
 	WebSocket bool   `koanf:"websocket" default:"false"`
 	// AllowedOrigins are those of the web pages, on other hosts, that may open a WebSocket.
-	AllowedOrigins []string `koanf:"allowed_origins" check:"text"`
-	ProxyProtocol  bool     `koanf:"proxy_protocol" default:"false"`
+	AllowedOrigins *List[string] `koanf:"allowed_origins" check:"text"`
+	ProxyProtocol  bool          `koanf:"proxy_protocol" default:"false"`
 	// Anonymous is auth.anonymous unless the listener sets its own.
 	Anonymous string `koanf:"anonymous" enum:"true,false,loopback"`
 	// MaxMessageSize counts a whole MQTT packet, or the body of a STOMP frame.

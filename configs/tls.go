@@ -20,7 +20,7 @@ type TLS struct {
 	CRL      string `koanf:"crl" check:"text"`
 	UserFrom string `koanf:"user_from" default:"common_name" enum:"common_name,san" alias:"cn=common_name"`
 	// Groups are those of every client that logs in with a certificate.
-	Groups []string `koanf:"groups" check:"text"`
+	Groups *List[string] `koanf:"groups" check:"text"`
 }
 
 // checkTLS reports the keys of each port's TLS and WebSocket that do not go together.
@@ -64,10 +64,10 @@ func (t *TLS) checkNeedsClientCA(report *schema.Report, key, name string) {
 
 func (l *Listener) checkOrigins(report *schema.Report, key string) {
 	list := key + ".allowed_origins"
-	if len(l.AllowedOrigins) > 0 && !l.WebSocket && !report.Failed(key+".websocket") {
+	if len(l.AllowedOrigins.Items()) > 0 && !l.WebSocket && !report.Failed(key+".websocket") {
 		blame(report, list, "needs websocket: true")
 	}
-	for i, text := range l.AllowedOrigins {
+	for i, text := range l.AllowedOrigins.Items() {
 		if _, ok := parseOrigin(text); !ok && !report.Failed(entryKey(list, i)) {
 			at, _ := report.Origin(entryKey(list, i), list)
 			report.Add(at, entryKey(list, i), errors.New(schema.Quote(text)+
@@ -102,7 +102,7 @@ func parseOrigin(text string) (webOrigin, bool) {
 // AllowsOrigin reports whether an entry of AllowedOrigins matches the value of an Origin header.
 func (l *Listener) AllowsOrigin(origin string) bool {
 	page, valid := parseOrigin(origin)
-	return slices.ContainsFunc(l.AllowedOrigins, func(entry string) bool {
+	return slices.ContainsFunc(l.AllowedOrigins.Items(), func(entry string) bool {
 		pattern, ok := parseOrigin(entry)
 		sameHost, _ := path.Match(pattern.host, page.host) // its only special character is *
 		return entry == "*" || valid && ok && sameHost &&

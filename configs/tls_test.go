@@ -23,7 +23,7 @@ func TestAllowedOriginsMatchSchemeHostAndPort(t *testing.T) {
 		{"*.example.com", "https://other.test/.example.com", false},
 		{"http://[::1]:3000", "http://[::1]:3000", true},
 	} {
-		if got := (&Listener{AllowedOrigins: []string{test.entry}}).AllowsOrigin(test.origin); got != test.want {
+		if got := (&Listener{AllowedOrigins: &List[string]{test.entry}}).AllowsOrigin(test.origin); got != test.want {
 			t.Errorf("%+v gives %t", test, got)
 		}
 	}

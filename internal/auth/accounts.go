@@ -34,7 +34,7 @@ func loadAccounts(config *configs.Config, previous *accounts) (*accounts, error)
 		}
 		loaded.byName[user], loaded.all = entry, append(loaded.all, entry)
 	}
-	for i, user := range config.Auth.Users {
+	for i, user := range config.Auth.Users.Items() {
 		if user.PasswordHash == "" {
 			continue
 		}

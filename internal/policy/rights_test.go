@@ -10,8 +10,8 @@ import (
 func messaging(entries ...configs.MessagingPolicy) *Set {
 	return Compile(&configs.Config{
 		Policies:  configs.Policies{Messaging: entries},
-		Auth:      configs.Auth{Users: []configs.User{{Name: "ann", Groups: []string{"staff"}}}},
-		Listeners: []configs.Listener{{Name: "meters", TLS: configs.TLS{Groups: []string{"certified"}}}},
+		Auth:      configs.Auth{Users: &configs.List[configs.User]{{Name: "ann", Groups: []string{"staff"}}}},
+		Listeners: []configs.Listener{{Name: "meters", TLS: configs.TLS{Groups: &configs.List[string]{"certified"}}}},
 	})
 }
 

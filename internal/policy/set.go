@@ -71,11 +71,11 @@ func Compile(config *configs.Config) *Set {
 			s.guarded = append(s.guarded, variablesToGlob.Replace(s.messaging[i].pattern))
 		}
 	}
-	for _, user := range config.Auth.Users {
+	for _, user := range config.Auth.Users.Items() {
 		s.groupsOfUser[user.Name] = user.Groups
 	}
 	for _, listener := range config.Listeners {
-		s.groupsOfCertified[listener.Name] = listener.TLS.Groups
+		s.groupsOfCertified[listener.Name] = listener.TLS.Groups.Items()
 	}
 	return s
 }

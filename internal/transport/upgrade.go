@@ -84,7 +84,7 @@ func (l Layers) allowsOrigin(request *http.Request) bool {
 		return false
 	}
 	// Whoever lists a port of this host means no other. No page is on our own port: libraries such as Paho name it.
-	return strings.EqualFold(page.Host, own.Host) || !slices.ContainsFunc(l.Listener.AllowedOrigins, func(entry string) bool {
+	return strings.EqualFold(page.Host, own.Host) || !slices.ContainsFunc(l.Listener.AllowedOrigins.Items(), func(entry string) bool {
 		return isSameHost(hostOf(entry), own.Hostname())
 	})
 }

@@ -129,6 +129,8 @@ func (f *Field) describeKeys(t reflect.Type, options Options) {
 			child := &Field{Key: key, Path: join(f.Path, key), Index: i, name: t.Name() + "." + key, typ: t.Field(i).Type}
 			if written := options.WrittenAs[child.typ]; written != nil {
 				child.typ = written
+			} else if child.typ.Kind() == reflect.Pointer && child.typ.Elem().Kind() == reflect.Slice {
+				child.typ = reflect.SliceOf(child.typ.Elem().Elem())
 			}
 			child.describeType(options)
 			if err := child.readTags(t.Field(i).Tag, options); err != nil {
