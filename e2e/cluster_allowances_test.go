@@ -123,7 +123,7 @@ var clusterAllowances = []struct {
 		"TestControls*", // they send each message on a new connection
 		"TestDeadLettersAreSelectedByAllThatIsSet",
 		"TestMQTTDirectSubscriptionLearnsWhatItMissedWhileAway",
-		"TestNoRouteSendsPastAPolicy",
+		"TestNoRoute*PastAPolicy",
 		"TestReplayIsAtomicThroughAKill",
 		"TestSelectorsPickAlikeOnBothProtocols",
 		"TestStompJMSGetsAReplyOnAnotherOfItsConnections",
