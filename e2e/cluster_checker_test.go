@@ -163,7 +163,7 @@ func TestCheckerFindsEachKindOfFault(t *testing.T) {
 // The fault is planted in the configuration, which has the gateway throw acknowledged messages away.
 func TestCheckerFindsThatAClusterLosesMessages(t *testing.T) {
 	t.Parallel()
-	config := faultsQueues + "\ntopics: [{topic: 'load/#', max_messages: 2, max_messages_behavior: discard_old}]"
+	config := faultsQueues + "\ntopics: [{topic: 'load/#', max_messages: 1, max_messages_behavior: discard_old}]"
 	l := startFaultsLoad(startCluster(t, clusterOptions{nodes: 1, config: config}))
 	eventually(t, "the checker has found a loss", func() bool { return strings.Contains(l.report(), "but has not had") })
 }

@@ -82,7 +82,7 @@ subscriptions:
 // countKnownTraffic returns the samples after it.
 func countKnownTraffic(t *testing.T, g *gateway) map[string]float64 {
 	device := "secret-device"
-	if g.cluster != nil { // a subscription's own member is the one that notes whom it has refused
+	if g.cluster != nil { // another member would tell of a refusal only at its next tick
 		device = g.cluster.nameOn(g.cluster.placement().OfClient("erp", ""), device+"%d")
 	}
 	app, c := stompConnect(t, g, "client-id:secret-app").subscribe("s", "/topic/secret"), mqttConnect(t, g, mqttHello{id: device})

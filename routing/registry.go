@@ -61,9 +61,11 @@ func (e *Engine) drop(b *backlog) {
 		e.closeLink(b)
 	}
 	for _, it := range e.takeAllAside(b, func(a *asideItem) bool { return a.notes.GivenUp == "" }) {
+		e.countDiscarded(&it, subscriptionEnded)
 		e.letGo(b, &it)
 	}
 	b.waiting.DeleteFunc(func(it *item) bool {
+		e.countDiscarded(it, subscriptionEnded)
 		e.letGo(b, it)
 		return true
 	})

@@ -78,10 +78,11 @@ func (s *stations) ofConnection(c *connection) *station {
 		return new(station)
 	case c.link != nil:
 		found = s.get("link", c.link.link.name)
-		found.traffic.Protocol = "link"
+		found.traffic.Protocol = manage.LinkProtocol
 	default:
-		found = s.get("listener", c.listener)
-		found.traffic.Protocol = c.protocol
+		if found = s.get("listener", c.listener); found.traffic.Protocol == "" {
+			found.traffic.Protocol, _, _ = strings.Cut(strings.ToLower(c.protocol), " ") // without its version
+		}
 	}
 	return found
 }
@@ -116,9 +117,9 @@ func (s *station) passTo(next *station) {
 	s.to[next.index]++
 }
 
-// countConnection leaves out a guest, which its home has counted.
+// countConnection leaves out a guest, which its home has counted, and a link, which attaches for each direction and try.
 func (c *connection) countConnection(sign int64) {
-	if t := &c.station.traffic; c.guest == nil {
+	if t := &c.station.traffic; c.guest == nil && t.Protocol != manage.LinkProtocol {
 		t.Connections += sign
 		t.Connects += uint64(max(sign, 0))
 	}

@@ -44,6 +44,8 @@ func (t *totals) countCommit(took time.Duration, bytes int) {
 	t.commits.Bytes += uint64(bytes)
 }
 
+const subscriptionEnded = "its subscription or queue has ended"
+
 // countDiscarded follows the decision to drop an item that no consumer has had.
 func (e *Engine) countDiscarded(it *item, why string) {
 	it.notes.via.discarded++

@@ -49,7 +49,7 @@ func wantLines(t *testing.T, got []string, want ...string) {
 
 func TestStatsCountEachMessageOnceOnItsWay(t *testing.T) {
 	r := newRig(t, "queues: [{name: q, topics: [plant/#], overrides: {priority: 9}}]\nsubscriptions: [{client_id: erp, topic: plant/a}]")
-	p, s := r.attach(on("devices", "mqtt", passing("p"))), r.subscriber(on("devices", "mqtt", passing("s")), "plant/+", 1)
+	p, s := r.attach(on("devices", "MQTT 5.0", passing("p"))), r.subscriber(on("devices", "mqtt", passing("s")), "plant/+", 1)
 	w := r.attach(on("apps", "stomp", door.Hello{}))
 	w.do(door.Request{Op: door.OpConsume, Consumer: 1, Consume: &door.Consume{Subscription: door.Subscription{Filter: "$queue/q", QoS: 1}, Ack: door.AckIndividual, Window: 10}})
 	p.do(publishing("plant/a", "1234", qos.AtLeastOnce), publishing("plant/b", "12", qos.Direct), publishing("$queue/q", "1", qos.AtLeastOnce), publishing("plant/#", "", qos.AtLeastOnce))
@@ -164,4 +164,34 @@ func TestMembersCountACrossingMessageOnceTogether(t *testing.T) {
 	c.settle()
 	wantBodies(t, s.drain(), "1")
 	wantLines(t, slices.Concat(c.members[0].flows(), c.members[1].flows()), "listener  > topic a: 1", "topic a > listener : 1")
+}
+
+func TestASubscriptionIsBlamedForWhatAnotherMemberRefuses(t *testing.T) {
+	c := newClusterRig(t, "topics: [{topic: a, max_messages: 1}, {topic: a/strict, usedlq: false}]", 1<<30)
+	c.settle()
+	c.subscriber(1, door.Subscription{Filter: "a/#", QoS: 1})
+	for _, step := range [][2]string{{"a/x", manage.DeadLettering}, {"a/strict", manage.Blocking}} {
+		c.publisher(0).do(publishing(step[0], "", qos.AtLeastOnce))
+		c.settle()
+		c.wait(tickInterval)
+		c.settle()
+		if got := c.members[1].stats().Troubles; len(got) != 1 || got[0].Problem != step[1] {
+			t.Errorf("after a publish to %s: %+v", step[0], got)
+		}
+	}
+}
+
+func TestWhatADeletedBacklogHeldCountsAsDiscarded(t *testing.T) {
+	r := newRig(t, "")
+	r.subscriber(lasting("s"), "a", 1).do(leaving)
+	r.fill("a", "1", "2")
+	r.fill("$queue/q", "3")
+	for _, ref := range []manage.Ref{{ID: "s"}, {ID: "q", Queue: true}} {
+		if err := r.operator().Delete(t.Context(), ref); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if stats := r.stats(); stats.Discarded != 3 || stats.Backlog != 0 {
+		t.Errorf("got %+v", stats)
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -127,10 +126,9 @@ func newEvent(e *manage.TraceEvent) any {
 		return StepEvent{head(EventStep), e.Step.MessageID, e.Step.Topic, e.Step.TracedFate}
 	}
 	m := e.Message
-	protocol, _, _ := strings.Cut(strings.ToLower(m.Protocol), " ") // without its version
 	event := MessageEvent{
 		Event: head(EventMessage), MessageID: m.ID, Topic: m.Topic, Destination: convert.Standard.Destination(m.Topic),
-		Publisher: m.Publisher, User: m.User, Protocol: protocol, Listener: m.Listener, Crossed: m.Crossed,
+		Publisher: m.Publisher, User: m.User, Protocol: m.Protocol, Listener: m.Listener, Crossed: m.Crossed,
 		Class: "direct", Persistent: m.Persistent, Retain: m.Retain, Size: m.Size, Content: contentOf(m.Body), Truncated: len(m.Body) < m.Size,
 		Outcome: m.Outcome, Reason: m.Reason, Subscriptions: append([]manage.TracedFate{}, m.Fates...), MoreSubscriptions: m.MoreFates,
 	}

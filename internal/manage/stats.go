@@ -44,7 +44,8 @@ type Holdings struct {
 
 // Losses count the copies that did not reach their subscriber at the first try.
 type Losses struct {
-	// Missed had no room, and Discarded were dropped by discard_old, a purge, a rule or a failure with nowhere to go.
+	// Missed had no room, and Discarded were dropped by discard_old, a purge, a rule, a failure with nowhere to go or the
+	// end of their subscription.
 	Missed, Discarded, Expired, Redelivered uint64
 }
 

@@ -26,7 +26,7 @@ func (m Member) answer(ctx context.Context, q request) (r reply, err error) {
 			}
 		}
 	case opLinks:
-		r.Links, err = m.links()
+		r.Links, err = manage.Local{Engine: engine, Links: m.Links}.LinksWithBacklogs()
 	case opBacklogs:
 		list := engine.Subscriptions
 		if q.Ref.Queue {
@@ -85,19 +85,6 @@ func (q *request) page(list manage.List[manage.Held], err error) (reply, error) 
 		}
 	}
 	return r, err
-}
-
-func (m Member) links() (links []manage.Link, err error) {
-	if m.Links == nil {
-		return nil, nil
-	}
-	for _, link := range m.Links() {
-		if link, err = link.WithBacklog(m.Engine); err != nil {
-			return nil, err
-		}
-		links = append(links, link)
-	}
-	return links, nil
 }
 
 func (m Member) explain(q request) (r reply, err error) {
