@@ -14,6 +14,7 @@ func TestConsole(t *testing.T) {
 		"ReplaysAndPurgesDeadLetters":           consoleReplaysDeadLetters,
 		"TracesEachSubscribersCopy":             consoleTraces,
 		"PreviewsAndPublishes":                  consolePublishes,
+		"PublishesAsAUserThatPoliciesAllow":     consolePublishesAsAUser,
 		"ActsOnExactlyWhatIsNamed":              consoleActsOnOddNames,
 		"AsksForATokenAndHonoursAReadOnlyOne":   consoleSignsIn,
 		"WorksByKeyboard":                       consoleWorksByKeyboard,
@@ -157,4 +158,20 @@ func consolePublishes(t *testing.T, browser consoleBrowser) {
 	app.message("21")
 	app.quiet()
 	wantList(t, "the retained topics", column(g.admin(t).list("/retained"), "topic"), "plant/1")
+}
+
+func consolePublishesAsAUser(t *testing.T, browser consoleBrowser) {
+	g := startGateway(t, `
+subscriptions: [{client_id: erp, topic: plant/#}]
+policies: {messaging: [{name: ann, match: {user: ann}, topic: plant/#, allow: [publish]}]}`)
+	tab := browser.open(t, g, "publish?topic=plant/1")
+	tab.see(".notice", "It would be refused")
+	tab.click("summary", "Sender")
+	tab.fill("[name=user]", "ann")
+	tab.fill("[name=body]", "from ann")
+	tab.see(".notice", "It would be accepted")
+	tab.click("form button", "Publish")
+	tab.see(".notice", "Published at")
+	admin := g.admin(t)
+	admin.holds(admin.subscription("plant/#"), "from ann")
 }

@@ -1,4 +1,4 @@
-// The fields that describe a message, which explain and the test publish share.
+// The fields that describe a message and its sender, which explain and the test publish share.
 import { h } from './dom.js';
 import { checkbox, field, input, select } from './parts.js';
 
@@ -37,6 +37,15 @@ function parseHeaders(text) {
 export function messageOf({ topic, level, retain, headers, body }) {
   return { topic, ...levels[level].fields, retain: Boolean(retain), headers: parseHeaders(headers), body };
 }
+
+const senderLabels = { client_id: 'Client id', user: 'User', groups: 'Groups, with commas', common_name: 'Certificate’s common name', address: 'IP address', listener: 'Listener' };
+export const senderKeys = Object.keys(senderLabels);
+
+/** @param {Record<string, string>} values */
+export const senderFields = (values) => Object.entries(senderLabels).map(([key, label]) => field(label, input({ name: key, value: values[key] })));
+
+/** The API's fields for the values of senderFields. @param {Record<string, string>} values */
+export const senderOf = (values) => ({ ...given(values, senderKeys), groups: values.groups.split(',').map((g) => g.trim()).filter(Boolean) });
 
 /** Those of some values that are not empty. @param {Record<string, string>} values @param {string[]} names */
 export const given = (values, names) => Object.fromEntries(names.filter((name) => values[name]).map((name) => [name, values[name]]));

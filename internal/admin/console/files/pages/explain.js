@@ -1,30 +1,24 @@
 // Asks what would become of a publish, without making one.
 import { ask } from '../api.js';
-import { given, messageFields, messageOf } from '../compose.js';
+import { given, messageFields, messageOf, senderFields, senderKeys, senderOf } from '../compose.js';
 import { h, update } from '../dom.js';
 import { fateTable, verdict } from '../fates.js';
-import { card, checkbox, empty, facts, failure, field, form, input, linkButton, muted, pageHead, select, valuesOf } from '../parts.js';
+import { card, checkbox, empty, facts, failure, field, form, linkButton, muted, pageHead, select, valuesOf } from '../parts.js';
 import { href, remember } from '../router.js';
 import { table } from '../table.js';
 
 /** @import { Visit } from '../router.js' */
 /** @import { Explanation } from '../types.js' */
 
-const senderLabels = { client_id: 'Client id', user: 'User', groups: 'Groups, with commas', common_name: 'Certificate’s common name', address: 'IP address', listener: 'Listener' };
-const senderKeys = [...Object.keys(senderLabels), 'protocol', 'anonymous'];
+const askedKeys = [...senderKeys, 'protocol', 'anonymous'];
 
 /** @param {Record<string, string>} params */
-function senderFields(params) {
-  return h('details', { open: senderKeys.some((key) => params[key]) }, h('summary', {}, 'Sender, to apply policies'),
+function senderDetails(params) {
+  return h('details', { open: askedKeys.some((key) => params[key]) }, h('summary', {}, 'Sender, to apply policies'),
     h('div', { class: 'stack' },
-      Object.entries(senderLabels).map(([key, label]) => field(label, input({ name: key, value: params[key] }))),
+      senderFields(params),
       field('Protocol', select('protocol', [['', 'Not given'], ['mqtt', 'MQTT'], ['stomp', 'STOMP']], params.protocol)),
       checkbox('Anonymous', { name: 'anonymous', checked: Boolean(params.anonymous) })));
-}
-
-/** @param {Record<string, string>} values */
-function senderOf(values) {
-  return { ...given(values, senderKeys), groups: values.groups.split(',').map((g) => g.trim()).filter(Boolean), anonymous: Boolean(values.anonymous) };
 }
 
 /** @param {[string, {value: unknown, source: string}][]} rows */
@@ -36,8 +30,9 @@ function attributeTable(rows) {
   ], rows, ([key]) => key);
 }
 
-/** @param {Explanation} e @param {string} topic */
-function explanation(e, topic) {
+/** @param {Explanation} e @param {Record<string, string>} values */
+function explanation(e, values) {
+  const { topic } = values;
   const attributes = Object.entries(e.attributes);
   const set = attributes.filter(([, a]) => a.source !== 'default');
   const defaults = attributes.filter(([, a]) => a.source === 'default');
@@ -51,7 +46,7 @@ function explanation(e, topic) {
     h('div', { class: 'actions', 'data-key': 'next' },
       linkButton('Trace this topic', href('trace', { filter: topic })),
       linkButton('Its dead letters', href('dead-letters', { topic })),
-      linkButton('Publish a test', href('publish', { topic }))),
+      linkButton('Publish a test', href('publish', given(values, ['topic', ...senderKeys])))),
   ];
 }
 
@@ -65,18 +60,18 @@ export function showExplain({ root, params, signal }) {
     const values = valuesOf(question);
     const mine = ++latest;
     try {
-      const answer = /** @type {Explanation} */ (await ask('/explain', { ...messageOf(values), ...senderOf(values) }, signal));
-      if (mine === latest) update(result, explanation(answer, values.topic));
+      const answer = /** @type {Explanation} */ (await ask('/explain', { ...messageOf(values), ...senderOf(values), ...given(values, ['protocol']), anonymous: Boolean(values.anonymous) }, signal));
+      if (mine === latest) update(result, explanation(answer, values));
     } catch (error) {
       if (mine === latest) update(result, failure(error));
     }
   }
 
   const question = form({ class: 'card stack' }, async () => {
-    remember(given(valuesOf(question), ['topic', 'level', 'retain', ...senderKeys]), true); // bodies stay out of the browser's history
+    remember(given(valuesOf(question), ['topic', 'level', 'retain', ...askedKeys]), true); // bodies stay out of the browser's history
     await explain();
     result.firstElementChild?.scrollIntoView({ block: 'nearest' });
-  }, messageFields(params), senderFields(params), h('button', { class: 'button primary' }, 'Explain'));
+  }, messageFields(params), senderDetails(params), h('button', { class: 'button primary' }, 'Explain'));
   root.append(pageHead('Explain', 'What would become of a message, and why. Nothing is sent.'), h('div', { class: 'workbench' }, question, result));
   if (params.topic) explain();
 }

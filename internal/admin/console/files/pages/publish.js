@@ -2,7 +2,7 @@
 import { ask, change } from '../api.js';
 import { bodyViewer } from '../body.js';
 import { changing } from '../change.js';
-import { given, messageFields, messageOf } from '../compose.js';
+import { given, messageFields, messageOf, senderFields, senderKeys, senderOf } from '../compose.js';
 import { confirm } from '../dialog.js';
 import { h, update } from '../dom.js';
 import { fateTable, verdict } from '../fates.js';
@@ -18,7 +18,7 @@ const propertyLabels = { content_type: 'Content type', reply_to: 'Reply to', cor
 /** @param {Record<string, string>} values */
 function requestOf(values) {
   const { body, ...message } = messageOf(values);
-  return { ...message, ...given(values, ['protocol', ...Object.keys(propertyLabels)]), ...(values.base64 ? { body_base64: body.replaceAll(/\s/g, '') } : { body }) };
+  return { ...message, ...senderOf(values), ...given(values, ['protocol', ...Object.keys(propertyLabels)]), ...(values.base64 ? { body_base64: body.replaceAll(/\s/g, '') } : { body }) };
 }
 
 /** @param {View} view */
@@ -55,7 +55,7 @@ export function showPublish({ root, params, signal }) {
     if (!sends && JSON.stringify(values) === shown) return;
     shown = JSON.stringify(values);
     const mine = ++latest;
-    remember(given(values, ['topic', 'level']), false);
+    remember(given(values, ['topic', 'level', ...senderKeys]), false);
     if (!values.topic) return update(result, hint());
     try {
       const answer = /** @type {Publication} */ (await (sends ? change('POST', '/publish', requestOf(values)) : ask('/preview', requestOf(values), signal)));
@@ -82,6 +82,7 @@ export function showPublish({ root, params, signal }) {
     h('details', {}, h('summary', {}, 'More properties'), h('div', { class: 'stack' },
       Object.entries(propertyLabels).map(([key, label]) => field(label, input({ name: key }))),
       checkbox('The body is base64, for bytes', { name: 'base64' }))),
+    h('details', { open: senderKeys.some((key) => params[key]) }, h('summary', {}, 'Sender, if policies ask for one'), h('div', { class: 'stack' }, senderFields(params))),
     // Not the form's own button, so that Enter in a text box sends nothing.
     button('Publish', () => draft.reportValidity() && publish(), { class: 'button primary', ...changing() }));
   root.append(pageHead('Test publish', 'Sends a real message, which real subscribers get.'), h('div', { class: 'workbench' }, draft, result));
