@@ -18,7 +18,7 @@ var (
 	outcomeLooped  = &door.Outcome{Looped: true}
 
 	errShuttingDown = door.Refuse(door.ShuttingDown, "the gateway is stopping")
-	errMoving       = door.Refuse(door.ShuttingDown, "a member of the cluster is leaving its node; connect again")
+	errMoving       = door.Refuse(door.ShuttingDown, "a member of the cluster is stopping, to move to another node; connect again")
 )
 
 // connection is one attachment. Its pointer is its generation.
