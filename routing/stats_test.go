@@ -195,3 +195,13 @@ func TestWhatADeletedBacklogHeldCountsAsDiscarded(t *testing.T) {
 		t.Errorf("got %+v", stats)
 	}
 }
+
+func TestOnlyThePartsOfAnIncompleteUnitCountAsLost(t *testing.T) {
+	r := newRig(t, "queues: [{name: q, unit_of_work: single_message, incomplete_work_expiry: 1m}]")
+	r.submit(partOf("$queue/q", "whole", 1, false), partOf("$queue/q", "whole", 2, true), partOf("$queue/q", "half", 1, false))
+	r.wait(time.Minute)
+	r.flush()
+	if stats := r.stats(); stats.Losses != (manage.Losses{Expired: 1}) || stats.Backlog != 1 {
+		t.Errorf("got %+v, and a backlog of %d", stats.Losses, stats.Backlog)
+	}
+}

@@ -140,3 +140,15 @@ func TestTracesAreLimitedAndNeedAValidFilter(t *testing.T) {
 		refuses("#", "traces are running")
 	})
 }
+
+func TestATraceTellsThatAPartHasExpired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "queues: [{name: q, unit_of_work: single_message, incomplete_work_expiry: 1m, expiration_policy: redirect}]")
+		trace := r.trace(manage.TraceQuery{Filter: "#"})
+		defer trace.stop()
+		r.submit(partOf("$queue/q", "u", 1, false))
+		r.wait(time.Minute)
+		r.flush()
+		wantLines(t, trace.lines(), "$queue/q part 1 accepted", "then $queue/q work.~24queue,q.u expired", "then $queue/q work.~24queue,q.u dead_lettered incomplete-unit")
+	})
+}

@@ -157,7 +157,8 @@ func (e *Engine) addPart(p *sendPlan, from *origin) {
 	}
 	b.work.link = cmp.Or(from.link, b.work.link)
 	// A part does not expire by itself. The whole does, with the first that would have.
-	e.enqueue(b, item{record: p.record, qos: 1, flags: flagAgeless, notes: &notes{via: b.work.main, History: entry.History{Part: p.work.part, Quota: p.work.quota}}})
+	flags := flagAgeless | flagIf(p.isTraced, flagTraced)
+	e.enqueue(b, item{record: p.record, qos: 1, flags: flags, notes: &notes{via: b.work.main, History: entry.History{Part: p.work.part, Quota: p.work.quota}}})
 	e.stir(b)
 }
 
@@ -237,6 +238,9 @@ func (e *Engine) joinParts(b *backlog, items []item, messages []*message.Message
 	whole.Topic = b.Name.Filter
 	err := e.publish(&origin{clientID: whole.Publisher, link: b.work.link, lane: e.written(), whole: true}, whole)
 	if err == nil {
+		for _, it := range b.takeWaiting(func(*item) bool { return true }) { // or drop would count them as lost
+			e.letGo(b, &it)
+		}
 		e.drop(b)
 	}
 	return err
@@ -250,6 +254,7 @@ func (e *Engine) expireParts(b *backlog, items []item, messages []*message.Messa
 		if it == nil || b.work.isComplete() {
 			continue
 		}
+		e.noteStep("expired", it, nil, "")
 		to := main.settings.ErrorDestination
 		if main.settings.ExpirationPolicy == "redirect" && (to != "" || e.deadLetters.queue != nil) {
 			l := e.newLetter(nil, deadletter.IncompleteUnit, "")
@@ -263,10 +268,13 @@ func (e *Engine) expireParts(b *backlog, items []item, messages []*message.Messa
 			if err != nil {
 				return err
 			}
+			main.deadLettered++
+			e.noteStep("dead-lettered", it, nil, string(l.Reason))
 			e.noteLetter(l, main, it.record, cmp.Or(to, e.deadLetterName()))
 		} else {
 			e.noteDrop(it, deadletter.IncompleteUnit, "dropped a part of a unit of work that stayed incomplete")
 		}
+		e.countExpired(main)
 		gone, _ := b.take(it.place)
 		e.finish(b, &gone)
 	}
