@@ -87,9 +87,11 @@ func (e *Engine) takeAllAside(b *backlog, wanted func(*asideItem) bool) (taken [
 	return taken
 }
 
-// finishDelayed ends the delayed items that are done.
-func (e *Engine) finishDelayed(b *backlog, done func(*item) bool) {
-	for _, it := range e.takeAllAside(b, func(a *asideItem) bool { return !a.reserved && done(&a.item) }) {
+// discardIdle drops the waiting and delayed items that are unwanted.
+func (e *Engine) discardIdle(b *backlog, why string, unwanted func(*item) bool) {
+	waiting := b.takeWaiting(unwanted)
+	for _, it := range append(waiting, e.takeAllAside(b, func(a *asideItem) bool { return !a.reserved && unwanted(&a.item) })...) {
+		e.countDiscarded(&it, why)
 		e.finish(b, &it)
 	}
 }

@@ -209,6 +209,7 @@ func (e *Engine) arrive(b *backlog, it item) {
 func (e *Engine) putBack(b *backlog, it item) {
 	switch {
 	case b.dropped:
+		e.countDiscarded(&it, subscriptionEnded)
 		e.letGo(b, &it)
 		return
 	case it.notes.NotBeforeMs > e.nowMs && !e.expired(&it):

@@ -234,8 +234,6 @@ func (e *Engine) detach(k *consumer) {
 		e.stir(b)
 	}
 	if len(b.consumers) == 0 && b.transients > 0 {
-		isTransient := func(it *item) bool { return it.is(flagTransient) }
-		e.finishWaiting(b, isTransient)
-		e.finishDelayed(b, isTransient)
+		e.discardIdle(b, "it is Direct, and its consumer has left", func(it *item) bool { return it.is(flagTransient) })
 	}
 }

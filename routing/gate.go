@@ -38,6 +38,7 @@ func (e *Engine) gateFlight(b *backlog, it item, name string) {
 // gate sets an item aside until a topic or queue is resumed, or the item expires.
 func (e *Engine) gate(b *backlog, it item, name string) {
 	if b.dropped {
+		e.countDiscarded(&it, subscriptionEnded)
 		e.letGo(b, &it)
 		return
 	}

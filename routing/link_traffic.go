@@ -113,6 +113,7 @@ func (e *Engine) refuseOutbound(f *flight, r *door.Request) {
 	case r.Op == door.OpReject || it.hasNoTriesLeft():
 		e.giveUp(b, it, deadletter.LinkRefused, detail)
 	default:
+		e.noteStep("nacked", &it, k, detail)
 		e.keep(b, it, true)
 	}
 }

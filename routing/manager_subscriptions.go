@@ -192,10 +192,7 @@ func (m manager) Delete(ctx context.Context, ref manage.Ref) error {
 		case b.Shared:
 			m.deleteShared(b)
 		case b.Session:
-			held := s.buffered
-			m.finishWaiting(b, func(it *item) bool { return s.brought(it) && (it.qos < 2 || it.packetID == 0) })
-			m.finishDelayed(b, s.brought)
-			m.totals.Discarded += uint64(held - s.buffered)
+			m.discardIdle(b, subscriptionEnded, func(it *item) bool { return s.brought(it) && (it.qos < 2 || it.packetID == 0) })
 			m.unsubscribe(s)
 			m.declareSession(b.Name.ClientID)
 		default:

@@ -176,8 +176,11 @@ func (c *connection) leave(out *output, weight int64) bool {
 	case out.flight != nil:
 		return e.failure == nil && e.handOver(out.flight, &out.Event)
 	case out.consumer != nil:
-		out.consumer.passed(weight)
-		return !c.dropsRest && !message.Expired(out.Message.ExpiresMs, e.nowMs)
+		if out.consumer.passed(weight); message.Expired(out.Message.ExpiresMs, e.nowMs) {
+			e.totals.Expired++ // an output does not know its subscription
+			return false
+		}
+		return !c.dropsRest
 	case out.Kind == door.KindReply:
 		c.countReplies(-weight)
 		return !c.dropsReplies

@@ -46,7 +46,7 @@ func (t *totals) countCommit(took time.Duration, bytes int) {
 
 const subscriptionEnded = "its subscription or queue has ended"
 
-// countDiscarded follows the decision to drop an item that no consumer has had.
+// countDiscarded follows the decision to drop an item that no consumer has acknowledged.
 func (e *Engine) countDiscarded(it *item, why string) {
 	it.notes.via.discarded++
 	e.totals.Discarded++

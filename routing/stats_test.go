@@ -205,3 +205,13 @@ func TestOnlyThePartsOfAnIncompleteUnitCountAsLost(t *testing.T) {
 		t.Errorf("got %+v, and a backlog of %d", stats.Losses, stats.Backlog)
 	}
 }
+
+func TestADirectMessageThatExpiresOnItsWayOutIsCounted(t *testing.T) {
+	r := newRig(t, "topics: [{topic: a, max_ttl: 1s}]")
+	s := r.subscriber(passing("s"), "a", 0)
+	r.submit(publishing("a", "late", qos.Direct))
+	r.wait(2 * time.Second)
+	if wantBodies(t, s.committed()); r.stats().Expired != 1 {
+		t.Errorf("got %+v", r.stats().Losses)
+	}
+}

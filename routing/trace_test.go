@@ -152,3 +152,47 @@ func TestATraceTellsThatAPartHasExpired(t *testing.T) {
 		wantLines(t, trace.lines(), "$queue/q part 1 accepted", "then $queue/q work.~24queue,q.u expired", "then $queue/q work.~24queue,q.u dead_lettered incomplete-unit")
 	})
 }
+
+func TestEveryCopyThatIsDroppedIsCountedAndTraced(t *testing.T) {
+	for name, c := range map[string]struct {
+		filter string
+		level  qos.Level
+		drop   func(r *rig, s *actor)
+		want   string
+	}{
+		"its consumer leaves": {"a", qos.Direct, func(_ *rig, s *actor) { s.do(leaving) }, "session.s.a discarded it is Direct, and its consumer has left"},
+		"its filter is deleted": {"a", qos.AtLeastOnce, func(r *rig, _ *actor) {
+			if err := r.operator().Delete(r.Context(), manage.Ref{ID: "session.s.a"}); err != nil {
+				r.Fatal(err)
+			}
+		}, "session.s.a discarded " + subscriptionEnded},
+		"its group ends while it is in flight": {"$share/g/a", qos.AtLeastOnce, func(r *rig, s *actor) {
+			s.committed()
+			s.do(door.Request{Op: door.OpUnsubscribe, Subscriptions: []door.Subscription{{Filter: "$share/g/a"}}}, leaving)
+		}, "group.g.a discarded " + subscriptionEnded},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, "topics: [{topic: a, max_messages_behavior: discard_old}]")
+				s, trace := r.subscriber(lasting("s"), c.filter, 1), r.trace(manage.TraceQuery{Filter: "a"})
+				defer trace.stop()
+				r.submit(publishing("a", "", c.level))
+				c.drop(r, s)
+				if lines, stats := trace.lines(), r.stats(); lines[len(lines)-1] != "then a "+c.want || stats.Discarded != 1 || stats.Backlog != 0 {
+					t.Errorf("got %q, %+v and a backlog of %d", lines, stats.Losses, stats.Backlog)
+				}
+			})
+		})
+	}
+}
+
+func TestATraceTellsThatALinksPeerHasRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, linkConfig("out: [{from: a}]"))
+		link, trace := r.linkSender(), r.trace(manage.TraceQuery{Filter: "a"})
+		defer trace.stop()
+		r.fill("a", "1")
+		link.do(door.Request{Op: door.OpNack, Tag: door.Tag(link.committed()[0].PacketID), Link: &door.LinkNote{Refusal: errors.New("no room")}})
+		wantLines(t, trace.lines()[1:], "then a link.up delivered", "then a link.up nacked no room")
+	})
+}
