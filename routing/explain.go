@@ -10,6 +10,7 @@ import (
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
 	"pontoon/internal/policy"
+	"pontoon/internal/selector"
 	"pontoon/qos"
 )
 
@@ -45,7 +46,7 @@ func (m manager) Explain(published *message.Message, sender *policy.Client) (man
 		for i := range d.copies {
 			c := &d.copies[i]
 			fate := manage.Fate{Subscription: m.row(c.notes.via)}
-			fate.Fate, fate.Reason = c.describe(&d.sends[0], refusal != nil)
+			fate.Fate, fate.Reason = m.foresee(c, &d.sends[0], &from, refusal != nil)
 			x.Subscriptions = append(x.Subscriptions, fate)
 		}
 		return nil
@@ -69,7 +70,8 @@ func (p *sendPlan) remark() string {
 	return ""
 }
 
-func (c *copyPlan) describe(p *sendPlan, refused bool) (fate, reason string) {
+// foresee puts the plan of a copy into words.
+func (e *Engine) foresee(c *copyPlan, p *sendPlan, from *origin, refused bool) (fate, reason string) {
 	s := c.notes.via
 	if c.short != notShort {
 		reason = c.short.refusal(s).Reason
@@ -93,8 +95,41 @@ func (c *copyPlan) describe(p *sendPlan, refused bool) (fate, reason string) {
 		return "buffered", "it is delayed"
 	case (p.route.paused|b.paused)&^configs.Production != 0:
 		return "buffered", "its destination is paused"
-	case c.fate == qos.Pass || b.ready.count > 0 && b.halts == 0 && b.paused == 0:
+	case c.fate == qos.Pass && !b.Shared:
 		return "delivered", ""
+	case len(b.consumers) == 0:
+		return "buffered", ""
 	}
-	return "buffered", ""
+	if reason = e.whyWaits(c, p.message, from); reason != "" {
+		return "buffered", reason
+	}
+	return "delivered", ""
+}
+
+// whyWaits returns nothing if dispatch would give a new copy to a consumer at once.
+func (e *Engine) whyWaits(c *copyPlan, m *message.Message, from *origin) string {
+	b, it := c.notes.via.backlog, &item{notes: c.notes, qos: c.qos, flags: flagIf(c.fate == qos.Pass, flagTransient)}
+	if b.halts > 0 {
+		return "an earlier message waits to be delivered again (strict_order)"
+	}
+	var holder *consumer
+	if key := unitOf(m, c.settings, b.Shared, from); key != 0 && b.order != nil && b.order.units[key] != nil {
+		if u := b.order.units[key]; !key.IsGroup() && u.out+u.waiting.Len()+u.aside.Len() > 0 {
+			return "an earlier message of its unit of order has yet to be acknowledged"
+		} else if u.out+u.held > 0 {
+			holder = u.holder
+		}
+	}
+	var subject selector.Subject
+	for k, turns := b.ready.turn, b.ready.count; turns > 0; k, turns = k.next, turns-1 {
+		if holder != nil && k != holder || b.Shared && b.sharing.shutsOut(k) || !k.windowFor(k.levelOf(it)).hasRoom() {
+			continue
+		} else if k.cursor != nil && subject.Message == nil {
+			subject.Message = e.view(it, m)
+		}
+		if k.cursor == nil || k.cursor.sieve.passes(&subject) {
+			return ""
+		}
+	}
+	return "no consumer that wants it has room in its window"
 }

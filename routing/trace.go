@@ -174,7 +174,7 @@ func (e *Engine) describeSend(p *sendPlan, copies []copyPlan, from *origin, refu
 	for _, usual := range []bool{false, true} {
 		for i := 0; i < len(all) && len(told.Fates) < manage.MaxTracedFates; i++ {
 			if c := &all[i]; usual == (c.short == notShort && (c.fate == qos.Keep || c.fate == qos.Pass || c.unwanted)) {
-				fate, reason := c.describe(p, refusal != nil)
+				fate, reason := e.foresee(c, p, from, refusal != nil)
 				told.Fates = append(told.Fates, tracedFate(c.notes.via, fate, reason))
 			}
 		}

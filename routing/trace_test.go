@@ -196,3 +196,40 @@ func TestATraceTellsThatALinksPeerHasRefused(t *testing.T) {
 		wantLines(t, trace.lines()[1:], "then a link.up delivered", "then a link.up nacked no room")
 	})
 }
+
+func TestACopyIsDeliveredOnlyIfAConsumerCanTakeIt(t *testing.T) {
+	const q = "$queue/q"
+	exclusive := func(c *door.Consume) { c.Exclusive = true }
+	for name, c := range map[string]struct {
+		workers    func(*rig)
+		properties []string
+		want       string
+	}{
+		"there is room":          {func(r *rig) { r.worker(q, 2) }, nil, "delivered"},
+		"there is no consumer":   {func(*rig) {}, nil, "buffered"},
+		"the window is full":     {func(r *rig) { r.worker(q, 1) }, nil, "buffered"},
+		"another window is not":  {func(r *rig) { r.worker(q, 1); r.worker(q, 1) }, nil, "delivered"},
+		"the selector matches":   {func(r *rig) { r.worker(q, 9, selecting("n = 1")) }, []string{"n", "1"}, "delivered"},
+		"the selector does not":  {func(r *rig) { r.worker(q, 9, selecting("n = 1")) }, []string{"n", "2"}, "buffered"},
+		"the exclusive one is":   {func(r *rig) { r.worker(q, 1, exclusive); r.worker(q, 9) }, nil, "buffered"},
+		"its unit is out":        {func(r *rig) { r.worker(q, 9) }, []string{"unit-of-order", "u"}, "buffered"},
+		"its group has room":     {func(r *rig) { r.worker(q, 9) }, []string{"JMSXGroupID", "g"}, "delivered"},
+		"its group's holder not": {func(r *rig) { r.worker(q, 1); r.worker(q, 1) }, []string{"JMSXGroupID", "g"}, "buffered"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, "")
+				c.workers(r)
+				r.submit(having(q, "1", c.properties...))
+				trace, before := r.trace(manage.TraceQuery{Filter: q}), r.rowOf("queue.q").InFlight
+				defer trace.stop()
+				explained, err := r.operator().Explain(having(q, "2", c.properties...).Message, nil)
+				r.submit(having(q, "2", c.properties...))
+				wantLines(t, trace.lines(), q+" 2 accepted, queue.q "+c.want)
+				if left := r.rowOf("queue.q").InFlight > before; err != nil || explained.Subscriptions[0].Fate != c.want || left != (c.want == "delivered") {
+					t.Errorf("explain says %q and %v; the message has left: %t", explained.Subscriptions[0].Fate, err, left)
+				}
+			})
+		})
+	}
+}
