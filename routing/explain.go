@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"pontoon/configs"
+	"pontoon/deadletter"
+	"pontoon/internal/entry"
 	"pontoon/internal/manage"
 	"pontoon/internal/message"
 	"pontoon/internal/policy"
@@ -58,16 +60,27 @@ func (m manager) Explain(published *message.Message, sender *policy.Client) (man
 // remark says what becomes of an accepted message that no subscription gets.
 func (p *sendPlan) remark() string {
 	switch {
+	case p.looped:
+		return "it has come round a ring of links, so it is acknowledged and dropped"
+	case p.repeat && p.seen.Key != (entry.DedupKey{}) && p.seen.UntilMs == 0:
+		return "the link has brought it before, so it is acknowledged and dropped"
 	case p.repeat:
 		return "it repeats a dedup-id, so it is acknowledged and dropped"
 	case p.work != nil:
 		return "it is held until its unit of work is complete"
+	case p.isSalvaged():
+		return "it goes to the dead-letter queue: " + p.letter.Detail
 	case p.letter != nil:
 		return "no subscription wants it, so it goes to the dead-letter queue"
 	case p.subscribers == 0:
 		return "no subscription wants it"
 	}
 	return ""
+}
+
+// isSalvaged reports whether a message becomes a dead letter in place of a refusal.
+func (p *sendPlan) isSalvaged() bool {
+	return p.letter != nil && p.letter.Reason != deadletter.NoSubscribers
 }
 
 // foresee puts the plan of a copy into words.

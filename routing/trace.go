@@ -107,13 +107,20 @@ func (e *Engine) tracersOf(name string, targets []target) (tracers []*tracer) {
 
 // traceDraft tells of a draft that is refused, or else is about to be carried out.
 func (e *Engine) traceDraft(d *draft, from *origin, refusal error) {
+	var forOthers error
+	if refusal != nil && d.several {
+		forOthers = fmt.Errorf("a later send of its transaction is refused: %w", refusal)
+	}
 	for i := 0; i < len(d.sends); {
 		first := i
 		for i++; i < len(d.sends) && d.sends[i].isOwnCopy; {
 			i++
 		}
-		p := &d.sends[first]
-		if e.traceSend(p, d.copies[p.first:d.sends[i-1].end], from, refusal) {
+		p, why := &d.sends[first], refusal
+		if refusal != nil && i < len(d.sends) {
+			why = forOthers
+		}
+		if e.traceSend(p, d.copies[p.first:d.sends[i-1].end], from, why) {
 			for j := first; j < i; j++ {
 				d.sends[j].isTraced = true
 			}
@@ -168,7 +175,7 @@ func (e *Engine) describeSend(p *sendPlan, copies []copyPlan, from *origin, refu
 		told.Outcome, told.Reason = "refused", refusal.Error()
 	}
 	all := copies
-	if p.route != nil && (len(copies) > 0 || refusal == nil && !p.repeat && p.work == nil) {
+	if p.route != nil && (len(copies) > 0 || refusal == nil && !p.repeat && p.work == nil && !p.isSalvaged()) {
 		all = slices.Concat(copies, unselected(p.route, copies))
 	}
 	for _, usual := range []bool{false, true} {

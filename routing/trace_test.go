@@ -233,3 +233,31 @@ func TestACopyIsDeliveredOnlyIfAConsumerCanTakeIt(t *testing.T) {
 		})
 	}
 }
+
+// reasons returns the outcome and reason of each message that has been told of, with the number of its fates.
+func (t *tracing) reasons() (list []string) {
+	time.Sleep(traceInterval)
+	synctest.Wait()
+	for _, e := range t.events {
+		if m := e.Message; m != nil {
+			list = append(list, fmt.Sprint(m.Outcome, " ", len(m.Fates), ": ", m.Reason))
+		}
+	}
+	t.events = nil
+	return list
+}
+
+func TestATraceGivesTheTrueReasonForAPublishThatReachesNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, linkConfig("in: [{from: 'a/#'}]")+"topics: [{topic: a/closed, accept_from_links: false}, {topic: b, no_subscribers: refuse}]")
+		r.worker("a/closed", 1, selecting("TRUE"))
+		link, trace := r.linkReceiver(), r.trace(manage.TraceQuery{Filter: "#"})
+		defer trace.stop()
+		link.do(arriving("a/closed", "", door.LinkNote{}), arriving("a/x", "", door.LinkNote{MessageID: "1"}), arriving("a/x", "", door.LinkNote{MessageID: "1"}))
+		wantLines(t, trace.reasons(), `accepted 0: it goes to the dead-letter queue: "a/closed" has accept_from_links: false`,
+			"accepted 0: no subscription wants it", "accepted 0: the link has brought it before, so it is acknowledged and dropped")
+		r.attach(door.Hello{}).do(door.Request{Op: door.OpBegin, Transaction: 1}, inTransaction(publishing("$queue/q", "", qos.AtLeastOnce)),
+			inTransaction(publishing("b", "", qos.AtLeastOnce)), door.Request{Op: door.OpCommit, Transaction: 1})
+		wantLines(t, trace.reasons(), "refused 1: a later send of its transaction is refused: "+errNoSubscribers.Error(), "refused 0: "+errNoSubscribers.Error())
+	})
+}
