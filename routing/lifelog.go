@@ -11,7 +11,7 @@ const lifeMessage = "a step in a message's life"
 
 func (e *Engine) logAccepted(m *message.Message, from *origin, copies int) {
 	event := e.options.Log.Info().Str("step", "accepted").Str("message_id", m.ID.String()).Str("topic", m.Topic).
-		Str("client_id", from.clientID).Int("bytes", len(m.Body)).Bool("persistent", m.Level.Persistent()).Int("subscriptions", copies)
+		Str("client_id", from.publisher(m)).Int("bytes", len(m.Body)).Bool("persistent", m.Level.Persistent()).Int("subscriptions", copies)
 	if from.client != nil && from.client.User != "" {
 		event.Str("user", from.client.User)
 	}

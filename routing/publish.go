@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"cmp"
+
 	"pontoon/internal/door"
 	"pontoon/internal/journal"
 	"pontoon/internal/message"
@@ -38,6 +40,9 @@ type origin struct {
 	again          bool // it is a dead letter's message
 	salvages       bool // what would always be refused becomes a dead letter
 }
+
+// publisher returns the sender's client id, which for a will only its message has.
+func (o *origin) publisher(m *message.Message) string { return cmp.Or(o.clientID, m.Publisher) }
 
 // owns reports whether a backlog is the sender's own, in the sense of no-local.
 func (o *origin) owns(b *backlog) bool {
@@ -153,6 +158,8 @@ func (e *Engine) publish(from *origin, m *message.Message) error {
 	err := e.planSend(d, from, m)
 	if err == nil {
 		e.carryOut(d, from)
+	} else if len(e.tracers) > 0 && !from.again { // a dead letter stays one
+		e.traceDraft(d, from, err)
 	}
 	return err
 }

@@ -138,7 +138,7 @@ func (e *Engine) traceSend(p *sendPlan, copies []copyPlan, from *origin, refusal
 	}
 	var told *manage.TracedMessage
 	for _, t := range tracers {
-		if t.ClientID != "" && t.ClientID != from.clientID {
+		if t.ClientID != "" && t.ClientID != from.publisher(p.message) {
 			continue
 		} else if t.allowance <= 0 {
 			t.skipped++
@@ -157,7 +157,7 @@ func (e *Engine) traceSend(p *sendPlan, copies []copyPlan, from *origin, refusal
 func (e *Engine) describeSend(p *sendPlan, copies []copyPlan, from *origin, refusal error) *manage.TracedMessage {
 	m := p.message
 	told := &manage.TracedMessage{
-		Topic: shortened(m.Topic), Publisher: shortened(from.clientID), Crossed: from.crossing != nil,
+		Topic: shortened(m.Topic), Publisher: shortened(from.publisher(m)), Crossed: from.crossing != nil,
 		Guaranteed: m.Level.Guaranteed(), Persistent: m.Level.Persistent(), Retain: m.Retain,
 		Body: bytes.Clone(m.Body[:min(len(m.Body), manage.MaxTracedBodyBytes)]), Size: len(m.Body),
 		Outcome: "accepted", Reason: p.remark(),

@@ -261,3 +261,21 @@ func TestATraceGivesTheTrueReasonForAPublishThatReachesNobody(t *testing.T) {
 		wantLines(t, trace.reasons(), "refused 1: a later send of its transaction is refused: "+errNoSubscribers.Error(), "refused 0: "+errNoSubscribers.Error())
 	})
 }
+
+func TestATraceOfAClientHasItsWill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		trace := r.trace(manage.TraceQuery{Filter: "#", ClientID: "p"})
+		defer trace.stop()
+		connect := func(name string) *actor {
+			will := publishing(name, "gone", qos.AtLeastOnce)
+			will.Message.Publisher = "p"
+			return r.attach(withWill("p", will))
+		}
+		connect("a").do(leaving)
+		p := connect("$queue/q")
+		r.reconfigure("queues: [{name: '#', auto_create: false}]")
+		p.do(leaving)
+		wantLines(t, trace.lines(), "a gone accepted", "$queue/q gone refused")
+	})
+}
