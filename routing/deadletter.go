@@ -91,7 +91,7 @@ func (e *Engine) file(queue *backlog, record *records.Record, l *entry.Letter, s
 	if label.Link.Is(l.Subscription) {
 		filed.subscriptionIDs = source.subscriptionIDs // its rule, for a replay
 	}
-	e.enqueue(queue, item{record: record, qos: max(l.QoS, 1), flags: flagAgeless, notes: filed})
+	e.enqueue(queue, item{record: record, qos: max(l.QoS, 1), flags: flagAgeless | e.traceFlag(record.Serial), notes: filed})
 	e.watchLevel(s)
 	e.stir(queue)
 }
@@ -166,7 +166,7 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 	if err != nil {
 		return err
 	}
-	again := item{record: record, notes: s.notes, qos: l.QoS, flags: flagAgeless | flagIf(s.settings.StrictOrder, flagStrict)}
+	again := item{record: record, notes: s.notes, qos: l.QoS, flags: flagAgeless | flagIf(s.settings.StrictOrder, flagStrict) | e.traceFlag(record.Serial)}
 	if !s.backlog.Shared {
 		again.qos = min(l.QoS, s.QoS)
 	}
@@ -174,6 +174,7 @@ func (e *Engine) replay(it *item, m *message.Message) error {
 	if s.backlog.link != nil {
 		again.notes.subscriptionIDs = it.notes.subscriptionIDs
 	}
+	e.noteStep("replayed", &again, nil, "")
 	if e.enqueue(s.backlog, again); e.cluster != nil {
 		e.watchTrouble(s)
 	}

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -149,7 +150,7 @@ func (e *Engine) traceSend(p *sendPlan, copies []copyPlan, from *origin, refusal
 		if t.add(e, manage.TraceEvent{Message: told}, 1+len(told.Fates)); len(t.followed) >= manage.TraceBurstRows {
 			t.earlier, t.followed = t.followed, map[message.Serial]string{}
 		}
-		t.followed[p.message.ID.Serial] = told.Topic
+		t.followed[p.message.ID.Serial] = cmp.Or(t.topicOf(p.message.ID.Serial), told.Topic) // an error topic gets it under the same id
 	}
 	return told != nil
 }
@@ -220,17 +221,23 @@ func tracedFate(s *subscription, fate, reason string) manage.TracedFate {
 	return manage.TracedFate{ID: s.id, Kind: kind, Name: name, ClientID: clientID, Fate: fate, Reason: reason}
 }
 
+// topicOf returns nothing for a message that it does not follow.
+func (t *tracer) topicOf(serial message.Serial) string {
+	return cmp.Or(t.followed[serial], t.earlier[serial])
+}
+
+// traceFlag is for a further item of a message that has been published before.
+func (e *Engine) traceFlag(serial message.Serial) itemFlags {
+	return flagIf(slices.ContainsFunc(e.tracers, func(t *tracer) bool { return t.topicOf(serial) != "" }), flagTraced)
+}
+
 // traceStep may overdraw an allowance, so that new messages do not crowd out the rest of one that has been told of.
 func (e *Engine) traceStep(step string, it *item, k *consumer, reason string) {
 	serial := it.record.Serial
 	for _, t := range e.tracers {
-		name, isFollowed := t.followed[serial]
-		if !isFollowed {
-			name, isFollowed = t.earlier[serial]
-		}
-		if isFollowed && t.allowance <= -2*manage.TraceBurstRows {
+		if name := t.topicOf(serial); name != "" && t.allowance <= -2*manage.TraceBurstRows {
 			t.skipped++
-		} else if isFollowed {
+		} else if name != "" {
 			told := &manage.TracedStep{MessageID: e.idOf(serial), Topic: name, TracedFate: tracedFate(it.notes.via, step, reason)}
 			if k != nil {
 				told.ClientID = k.conn.clientID

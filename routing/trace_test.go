@@ -279,3 +279,40 @@ func TestATraceOfAClientHasItsWill(t *testing.T) {
 		wantLines(t, trace.lines(), "a gone accepted", "$queue/q gone refused")
 	})
 }
+
+func TestATraceFollowsADeadLetterAndItsReplay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		w, trace := r.worker("$queue/q", 9), r.trace(manage.TraceQuery{Filter: "$queue/q"})
+		defer trace.stop()
+		reject := func() {
+			r.fill("$queue/q", "1")
+			w.do(answering(door.OpReject, w.committed()[0]))
+			trace.lines()
+		}
+		reject()
+		if _, err := r.operator().Replay(t.Context(), manage.Selection{}); err != nil {
+			t.Fatal(err)
+		}
+		w.work()
+		wantLines(t, trace.lines(), "then $queue/q queue.q replayed", "then $queue/q queue.q delivered", "then $queue/q queue.q acknowledged")
+		reject()
+		r.worker("$queue/DLQ", 1).work()
+		wantLines(t, trace.lines(), "then $queue/q queue.DLQ delivered", "then $queue/q queue.DLQ acknowledged")
+	})
+}
+
+func TestAMoveToAnErrorTopicRenamesNoOtherCopy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "topics: [{topic: a, error_destination: /topic/errors}]")
+		r.subscriber(lasting("e"), "errors", 1).do(leaving)
+		w, s, trace := r.worker("a", 1), r.subscriber(lasting("s"), "a", 1), r.trace(manage.TraceQuery{Filter: "#"})
+		defer trace.stop()
+		r.fill("a", "1")
+		w.do(answering(door.OpReject, w.committed()[0]))
+		r.flush()
+		trace.lines()
+		s.drain()
+		wantLines(t, trace.lines(), "then a session.s.a delivered", "then a session.s.a acknowledged")
+	})
+}

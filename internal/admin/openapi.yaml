@@ -691,7 +691,7 @@ components:
         member: *member
         message_id: *text
         topic: *text
-        fate: {type: string, enum: [delivered, acknowledged, nacked, expired, discarded, dead_lettered]}
+        fate: {type: string, enum: [delivered, acknowledged, nacked, expired, discarded, dead_lettered, replayed]}
     GapEvent:
       type: object
       description: Events are missing.

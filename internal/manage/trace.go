@@ -62,8 +62,8 @@ type TracedFate struct {
 // TracedStep is what has happened since to a copy that went into a backlog.
 type TracedStep struct {
 	MessageID, Topic string
-	// Fate is "delivered", "acknowledged", "nacked", "expired", "discarded" or "dead_lettered". ClientID is the
-	// consumer's, if the step has one.
+	// Fate is "delivered", "acknowledged", "nacked", "expired", "discarded", "dead_lettered" or "replayed". ClientID is
+	// the consumer's, if the step has one.
 	TracedFate
 }
 
