@@ -17,8 +17,8 @@ import (
 const (
 	// traceInterval is how often a trace's events are fetched. Nothing wakes its reader, so traffic never waits for one.
 	traceInterval = 100 * time.Millisecond
-	// maxTracedTopicBytes shortens a name, so that a trace's rows bound its memory too.
-	maxTracedTopicBytes = 1024
+	// maxTracedTextBytes shortens a name or reason, so that a trace's rows bound its memory too.
+	maxTracedTextBytes = 1024
 )
 
 // tracer gathers the events of one trace.
@@ -161,19 +161,19 @@ func (e *Engine) describeSend(p *sendPlan, copies []copyPlan, from *origin, refu
 		Topic: shortened(m.Topic), Publisher: shortened(from.publisher(m)), Crossed: from.crossing != nil,
 		Guaranteed: m.Level.Guaranteed(), Persistent: m.Level.Persistent(), Retain: m.Retain,
 		Body: bytes.Clone(m.Body[:min(len(m.Body), manage.MaxTracedBodyBytes)]), Size: len(m.Body),
-		Outcome: "accepted", Reason: p.remark(),
+		Outcome: "accepted", Reason: shortened(p.remark()),
 	}
 	if m.ID.Serial != 0 {
 		told.ID = m.ID.String()
 	}
 	if from.client != nil {
-		told.User = from.client.User
+		told.User = shortened(from.client.User)
 	}
 	if from.conn != nil {
 		told.Protocol, told.Listener = from.conn.station.traffic.Protocol, from.conn.station.Name
 	}
 	if refusal != nil {
-		told.Outcome, told.Reason = "refused", refusal.Error()
+		told.Outcome, told.Reason = "refused", shortened(refusal.Error())
 	}
 	all := copies
 	if p.route != nil && (len(copies) > 0 || refusal == nil && !p.repeat && p.work == nil && !p.isSalvaged()) {
@@ -210,15 +210,15 @@ func unselected(r *route, copies []copyPlan) (others []copyPlan) {
 }
 
 func shortened(name string) string {
-	if len(name) <= maxTracedTopicBytes {
+	if len(name) <= maxTracedTextBytes {
 		return name
 	}
-	return fmt.Sprintf("%.*s…", maxTracedTopicBytes/4, name)
+	return fmt.Sprintf("%.*s…", maxTracedTextBytes/4, name)
 }
 
 func tracedFate(s *subscription, fate, reason string) manage.TracedFate {
 	kind, name, clientID := s.identity()
-	return manage.TracedFate{ID: s.id, Kind: kind, Name: name, ClientID: clientID, Fate: fate, Reason: reason}
+	return manage.TracedFate{ID: s.id, Kind: kind, Name: shortened(name), ClientID: shortened(clientID), Fate: fate, Reason: shortened(reason)}
 }
 
 // topicOf returns nothing for a message that it does not follow.
@@ -240,7 +240,7 @@ func (e *Engine) traceStep(step string, it *item, k *consumer, reason string) {
 		} else if name != "" {
 			told := &manage.TracedStep{MessageID: e.idOf(serial), Topic: name, TracedFate: tracedFate(it.notes.via, step, reason)}
 			if k != nil {
-				told.ClientID = k.conn.clientID
+				told.ClientID = shortened(k.conn.clientID)
 			}
 			t.add(e, manage.TraceEvent{Step: told}, 1)
 		}

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -314,5 +315,20 @@ func TestAMoveToAnErrorTopicRenamesNoOtherCopy(t *testing.T) {
 		trace.lines()
 		s.drain()
 		wantLines(t, trace.lines(), "then a session.s.a delivered", "then a session.s.a acknowledged")
+	})
+}
+
+func TestLongNamesDoNotMakeATraceLarge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, long := newRig(t, ""), strings.Repeat("x", 60_000)
+		s, trace := r.subscriber(passing(long), long, 1), r.trace(manage.TraceQuery{Filter: "#"})
+		defer trace.stop()
+		r.attach(as(long, passing(long+"p"))).do(publishing(long, long, qos.AtLeastOnce))
+		s.drain()
+		time.Sleep(traceInterval)
+		synctest.Wait()
+		if encoded, _ := json.Marshal(trace.events); len(trace.events) != 3 || len(encoded) > 10_000 {
+			t.Errorf("%d events have %d bytes", len(trace.events), len(encoded))
+		}
 	})
 }
