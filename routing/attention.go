@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxSuspects bounds those that are merely filling. As many again may be there for what they have caused.
-	maxSuspects = 1024
+	// suspectsPerGravity is how many more may be known for each degree, so that no crowd of lesser ones hides a worse.
+	suspectsPerGravity = 512
 	// suspectsPerRound is how many subscriptions each request for statistics looks through, for trouble that no publish has met.
 	suspectsPerRound = 8192
 	// lapseMs is how long a refusal or a miss is held against a subscription.
@@ -33,16 +33,41 @@ type incident struct {
 	refused bool
 }
 
+// gravity is how much a suspect matters.
+type gravity int
+
+const (
+	dropsOwn gravity = iota + 1 // under discard_old, to be full is usual
+	fills
+	misses
+	makesLetters
+	refusesPublishes
+)
+
+// admit reports whether a subscription is among the suspects now.
+func (all *suspects) admit(s *subscription, g gravity) bool {
+	_, isKnown := all.known[s]
+	if !isKnown && len(all.known) < int(g)*suspectsPerGravity {
+		all.known[s], isKnown = incident{}, true
+	}
+	return isKnown
+}
+
 func (e *Engine) suspect(s *subscription) {
-	if _, isKnown := e.suspects.known[s]; !isKnown && len(e.suspects.known) < maxSuspects {
-		e.suspects.known[s] = incident{}
+	if s.settings.discardsOld && !s.isHigh {
+		e.suspects.admit(s, dropsOwn)
+	} else {
+		e.suspects.admit(s, fills)
 	}
 }
 
 // noteIncident leaves out what is not the subscription's fault.
 func (e *Engine) noteIncident(c *copyPlan) {
-	s := c.notes.via
-	if _, isKnown := e.suspects.known[s]; (c.short.yieldsToDiscard() || c.short == shortOfQuota) && (isKnown || len(e.suspects.known) < 2*maxSuspects) {
+	s, g := c.notes.via, misses
+	if c.fate == qos.Refuse {
+		g = refusesPublishes
+	}
+	if (c.short.yieldsToDiscard() || c.short == shortOfQuota) && e.suspects.admit(s, g) {
 		e.suspects.known[s] = incident{e.nowMs, c.short, c.settings.Quota, c.fate == qos.Refuse}
 	}
 }

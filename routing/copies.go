@@ -28,6 +28,7 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 			e.cross(from, p, c)
 		case c.fate == qos.DeadLetter:
 			c.notes.via.deadLettered++
+			e.suspects.admit(c.notes.via, makesLetters)
 			e.countCopy(p.route, c.notes.via.backlog)
 			source := *c.notes
 			source.Unit, source.Quota = unitOf(p.message, c.settings, source.via.backlog.Shared, from), c.settings.Quota

@@ -215,3 +215,31 @@ func TestADirectMessageThatExpiresOnItsWayOutIsCounted(t *testing.T) {
 		t.Errorf("got %+v", r.stats().Losses)
 	}
 }
+
+func TestACrowdOfLesserTroublesHidesNoWorseOne(t *testing.T) {
+	for _, c := range []struct {
+		crowd, worse string
+		messages     int
+		want         string
+	}{
+		{"max_messages_behavior: discard_old", "", 4, "filling 80%"},
+		{"max_messages: 7", "usedlq: false, pmsgdlv: allavail", 6, "missing 100%"},
+		{"max_messages: 7", "", 6, "dead_lettering 100%"},
+		{"usedlq: false, pmsgdlv: allavail", "", 6, "dead_lettering 100%"},
+		{"usedlq: false, pmsgdlv: allavail", "usedlq: false", 6, "blocking 100%"},
+	} {
+		t.Run(c.crowd+" "+c.want, func(t *testing.T) {
+			r := newRig(t, "topics: [{topic: '#', max_messages: 5}, {topic: crowd, "+c.crowd+"}, {topic: a, "+c.worse+"}]")
+			for n := range 2600 {
+				r.attach(lasting(fmt.Sprint(n))).do(subscribeTo("crowd", 1), leaving)
+			}
+			r.fill("crowd", numerals(6)...)
+			r.stats()
+			r.subscriber(lasting("s"), "a", 1).do(leaving)
+			for range c.messages {
+				r.submit(publishing("a", "", qos.AtLeastOnce))
+			}
+			wantLines(t, r.troubles()[:1], "session.s.a "+c.want)
+		})
+	}
+}
