@@ -11,18 +11,15 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 	"unicode/utf8"
-)
 
-// drivesTerminal reports whether r is a control character, ends a line, or reorders the text after it.
-func drivesTerminal(r rune) bool {
-	return unicode.IsControl(r) || r >= '\u2028' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
-}
+	"pontoon/internal/logging"
+)
 
 // printable quotes text that could otherwise drive a terminal, or pass for another line.
 func printable(text, allowed string) string {
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return drivesTerminal(r) && !strings.ContainsRune(allowed, r) }) {
+	isHarmful := func(r rune) bool { return logging.DrivesTerminal(r) && !strings.ContainsRune(allowed, r) }
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, isHarmful) {
 		return strconv.Quote(text)
 	}
 	return text
@@ -37,21 +34,12 @@ func printableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// printJSON also escapes the characters that JSON allows in a string and a terminal acts on.
 func printJSON(out io.Writer, value any) error {
 	text, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = out.Write(append(logging.InertJSON(text), '\n'))
 	}
-	buffered := bufio.NewWriter(out) // it keeps the first error for Flush
-	for _, r := range string(text) + "\n" {
-		if r != '\n' && drivesTerminal(r) {
-			_, _ = fmt.Fprintf(buffered, `\u%04x`, r)
-		} else {
-			_, _ = buffered.WriteRune(r)
-		}
-	}
-	return buffered.Flush()
+	return err
 }
 
 // column is a column of a table of T.

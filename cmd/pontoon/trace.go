@@ -15,6 +15,7 @@ import (
 
 	"pontoon/internal/admin"
 	"pontoon/internal/admin/remote"
+	"pontoon/internal/logging"
 	"pontoon/internal/manage"
 )
 
@@ -88,7 +89,7 @@ func (t *tracing) follow(ctx context.Context, command *cobra.Command, filter str
 
 func (t *tracing) format(raw json.RawMessage, event *admin.MessageEvent) string {
 	if t.json {
-		return jsonLine(raw)
+		return string(logging.InertJSON(raw)) + "\n"
 	}
 	start := event.Time.Local().Format(traceTime) + "  "
 	if event.Member != nil {
@@ -157,17 +158,4 @@ func fateText(f manage.TracedFate) string {
 		text += ": " + cell(f.Reason)
 	}
 	return text
-}
-
-// jsonLine keeps an event on its line, and escapes what JSON allows in a string and a terminal acts on.
-func jsonLine(raw json.RawMessage) string {
-	var line strings.Builder
-	for _, r := range string(raw) {
-		if drivesTerminal(r) {
-			fmt.Fprintf(&line, `\u%04x`, r)
-		} else {
-			line.WriteRune(r)
-		}
-	}
-	return line.String() + "\n"
 }

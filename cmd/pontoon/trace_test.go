@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"pontoon/internal/admin/admintest"
+	"pontoon/internal/logging"
 	"pontoon/internal/manage"
 )
 
@@ -20,7 +21,7 @@ func TestTraceKeepsUsersTextFromTheTerminal(t *testing.T) {
 	for flags, lines := range map[string]int{"": 6, "--json": 4} {
 		out, err := runAt(server, "trace --count 1 "+flags)
 		if err != nil || strings.Count(out, "\n") != lines || !strings.Contains(out, "forged") ||
-			strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && drivesTerminal(r) }) {
+			strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && logging.DrivesTerminal(r) }) {
 			t.Errorf("trace %s prints %q, and ends with %v", flags, out, err)
 		}
 	}

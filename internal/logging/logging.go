@@ -18,9 +18,9 @@ func New(settings configs.Log, out *os.File) (zerolog.Logger, error) {
 	if err := SetLevel(settings.Level); err != nil {
 		return zerolog.Nop(), err
 	}
-	var writer io.Writer = out
+	var writer io.Writer = inertWriter{out}
 	if terminal := isatty.IsTerminal(out.Fd()); settings.Format == "text" || settings.Format == "auto" && terminal {
-		writer = zerolog.ConsoleWriter{Out: out, NoColor: !terminal, TimeFormat: time.TimeOnly}
+		writer = zerolog.ConsoleWriter{Out: writer, NoColor: !terminal, TimeFormat: time.TimeOnly}
 	}
 	return zerolog.New(writer).With().Timestamp().Logger(), nil
 }
