@@ -30,8 +30,10 @@ type incident struct {
 	atMs    int64
 	short   shortage
 	quota   string
-	refused bool
+	gravity gravity
 }
+
+func (i incident) isRecent(nowMs int64) bool { return i.short != notShort && nowMs-i.atMs < lapseMs }
 
 // gravity is how much a suspect matters.
 type gravity int
@@ -43,6 +45,11 @@ const (
 	makesLetters
 	refusesPublishes
 )
+
+// incidentProblems has the problem that each kind of incident shows.
+var incidentProblems = map[gravity]string{
+	dropsOwn: manage.Discarding, misses: manage.Missing, makesLetters: manage.DeadLettering, refusesPublishes: manage.Blocking,
+}
 
 // admit reports whether a subscription is among the suspects now.
 func (all *suspects) admit(s *subscription, g gravity) bool {
@@ -61,14 +68,21 @@ func (e *Engine) suspect(s *subscription) {
 	}
 }
 
-// noteIncident leaves out what is not the subscription's fault.
+// noteIncident leaves out what is not the subscription's fault, and lets no lesser incident replace a recent one.
 func (e *Engine) noteIncident(c *copyPlan) {
-	s, g := c.notes.via, misses
-	if c.fate == qos.Refuse {
-		g = refusesPublishes
+	s, now := c.notes.via, incident{e.nowMs, c.short, c.settings.Quota, misses}
+	switch {
+	case c.fate == qos.Refuse:
+		now.gravity = refusesPublishes
+	case c.fate == qos.DeadLetter:
+		now.gravity = makesLetters
+	case c.displaces:
+		now.gravity = dropsOwn
 	}
-	if (c.short.yieldsToDiscard() || c.short == shortOfQuota) && e.suspects.admit(s, g) {
-		e.suspects.known[s] = incident{e.nowMs, c.short, c.settings.Quota, c.fate == qos.Refuse}
+	if (c.short.yieldsToDiscard() || c.short == shortOfQuota) && e.suspects.admit(s, now.gravity) {
+		if last := e.suspects.known[s]; now.gravity >= last.gravity || !last.isRecent(e.nowMs) {
+			e.suspects.known[s] = now
+		}
 	}
 }
 
@@ -123,25 +137,35 @@ func (e *Engine) problemOf(s *subscription, last incident) (problem string, shor
 	if listed, _ := e.listed.Get(s.id); listed != s || s.revoked || s.backlog.peer != nil || s.backlog.work != nil {
 		return "", notShort
 	}
-	isRecent := last.short != notShort && e.nowMs-last.atMs < lapseMs
+	isRecent, refused := last.isRecent(e.nowMs), last.gravity == refusesPublishes
 	if short = e.lacksRoom(noDraft, s, qos.Keep); short == notShort && last.short == shortOfQuota && e.isOverQuota(noDraft, last.quota) {
 		short = shortOfQuota
 	}
 	switch {
-	case short != notShort && isRecent && last.refused:
+	case short != notShort && isRecent && refused:
 		return manage.Blocking, short
 	case short != notShort:
 		return e.consequence(s, short), short
-	case isRecent && last.refused && last.short == shortOfReader:
+	case isRecent && refused && last.short == shortOfReader:
 		return manage.Blocking, last.short
-	case isRecent && !last.refused && s.QoS == 0 && s.backlog.owner() != nil: // a slow reader is full only now and then
+	case isRecent && last.gravity == misses && s.QoS == 0 && s.backlog.owner() != nil: // a slow reader is full only now and then
 		return manage.Missing, last.short
+	case isRecent && e.isStillShort(s, last): // each acknowledgement makes room for a moment
+		return incidentProblems[last.gravity], last.short
 	case s.isHigh:
 		return manage.Slowing, notShort
 	case s.level() >= fillingLevel && !s.settings.discardsOld:
 		return manage.Filling, notShort
 	}
 	return "", notShort
+}
+
+// isStillShort reports whether a subscription is near the limit that caused an incident.
+func (e *Engine) isStillShort(s *subscription, last incident) bool {
+	if last.short == shortOfQuota {
+		return s.held.messages > 0 && e.quota(last.quota).isNearlyFull()
+	}
+	return s.level() >= fillingLevel
 }
 
 // consequence foresees what a full subscription does to a persistent publish, by the rules for its whole filter.

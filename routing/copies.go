@@ -28,7 +28,7 @@ func (e *Engine) deliverCopies(from *origin, p *sendPlan, copies []copyPlan) {
 			e.cross(from, p, c)
 		case c.fate == qos.DeadLetter:
 			c.notes.via.deadLettered++
-			e.suspects.admit(c.notes.via, makesLetters)
+			e.noteIncident(c)
 			e.countCopy(p.route, c.notes.via.backlog)
 			source := *c.notes
 			source.Unit, source.Quota = unitOf(p.message, c.settings, source.via.backlog.Shared, from), c.settings.Quota
@@ -58,6 +58,7 @@ func (e *Engine) deliverCopy(from *origin, p *sendPlan, c *copyPlan, notBeforeMs
 	m, s := p.message, c.notes.via
 	b := s.backlog
 	if c.displaces && e.lacksRoom(noDraft, s, c.fate) != notShort { // its own transaction may have made room
+		e.noteIncident(c)
 		e.displace(s)
 	}
 	retain, gap := m.Retain && c.retainAsPublished, s.takeGap(c.qos)

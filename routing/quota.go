@@ -40,6 +40,11 @@ func (e *Engine) isOverQuota(d *draft, name string) bool {
 	return q.MaxMessages > 0 && q.messages+planned.messages >= int64(q.MaxMessages) || q.MaxBytes > 0 && q.bytes+planned.bytes >= int64(q.MaxBytes)
 }
 
+func (q *quota) isNearlyFull() bool {
+	isNear := func(held, limit int64) bool { return limit > 0 && float64(held) >= fillingLevel*float64(limit) }
+	return isNear(q.messages, int64(q.MaxMessages)) || isNear(q.bytes, int64(q.MaxBytes))
+}
+
 func (d *draft) addToQuota(name string, messages, bytes int64) {
 	if d.quotas == nil {
 		d.quotas = map[string]load{}

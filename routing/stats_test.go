@@ -243,3 +243,28 @@ func TestACrowdOfLesserTroublesHidesNoWorseOne(t *testing.T) {
 		})
 	}
 }
+
+func TestAProblemOutlastsTheRoomThatASlowConsumerMakes(t *testing.T) {
+	for attributes, want := range map[string]string{
+		"usedlq: false":                      manage.Blocking,
+		"usedlq: false, quota: small":        manage.Blocking,
+		"":                                   manage.DeadLettering,
+		"usedlq: false, pmsgdlv: allavail":   manage.Missing,
+		"max_messages_behavior: discard_old": manage.Discarding,
+	} {
+		t.Run(attributes, func(t *testing.T) {
+			r := newRig(t, "quotas: [{name: small, max_messages: 10}]\ntopics: [{topic: a, max_messages: 20, "+attributes+"}]")
+			w := r.worker("a", 1, durably)
+			for range 21 {
+				r.submit(publishing("a", "", qos.AtLeastOnce))
+			}
+			w.do(answering(door.OpAck, w.committed()[0]))
+			if got := r.stats().TroubleCounts; got[want] != 1 {
+				t.Errorf("just after it had no room: %v", got)
+			}
+			if r.wait(lapseMs * time.Millisecond); r.stats().TroubleCounts[want] != 0 {
+				t.Errorf("long after: %q", r.troubles())
+			}
+		})
+	}
+}
