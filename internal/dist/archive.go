@@ -25,12 +25,14 @@ type file struct {
 	content []byte
 }
 
-// sharedFiles returns those that are the same in every archive.
-func sharedFiles(source fs.FS) (files []file, err error) {
+// sharedFiles returns those that are the same in every archive. An untracked one may be someone's own, with secrets.
+func sharedFiles(source fs.FS, untracked []string) (files []file, err error) {
 	for _, root := range shippedPaths {
 		err := fs.WalkDir(source, root, func(name string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() || strings.Contains(name, "/.") || name != root && !slices.Contains(shippedKinds, path.Ext(name)) {
 				return err
+			} else if slices.Contains(untracked, name) {
+				return nil
 			}
 			content, err := fs.ReadFile(source, name)
 			files = append(files, file{name, 0o644, content})

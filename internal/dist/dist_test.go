@@ -13,10 +13,10 @@ import (
 func TestOnlyDocumentsAndExamplesAreShipped(t *testing.T) {
 	source := fstest.MapFS{}
 	want := []string{"README.md", "LICENSE", "SECURITY.md", "configs/a.yaml", "deploy/monitoring/a.json", "docs/a.md"}
-	for _, name := range append([]string{"go.mod", "configs/a.go", "configs/server.key", "deploy/.env", "deploy/.old/a.yaml", "deploy/users.txt"}, want...) {
+	for _, name := range append([]string{"go.mod", "configs/a.go", "configs/server.key", "deploy/.env", "deploy/.old/a.yaml", "deploy/users.txt", "configs/mine.yaml"}, want...) {
 		source[name] = &fstest.MapFile{}
 	}
-	files, err := sharedFiles(source)
+	files, err := sharedFiles(source, []string{"configs/mine.yaml"})
 	var got []string
 	for _, f := range files {
 		got = append(got, f.name)

@@ -104,7 +104,8 @@ func newRelease(number string) (r release, err error) {
 		return r, fmt.Errorf("SOURCE_DATE_EPOCH must be a number of seconds, not %q", epoch)
 	}
 	r.time = time.Unix(max(seconds, earliest.Unix()), 0).UTC()
-	r.files, err = sharedFiles(os.DirFS("."))
+	untracked := askGit(append([]string{"ls-files", "--others", "-z", "--"}, shippedPaths...)...)
+	r.files, err = sharedFiles(os.DirFS("."), strings.Split(untracked, "\x00"))
 	return r, err
 }
 
