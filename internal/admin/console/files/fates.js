@@ -12,7 +12,7 @@ const mostShown = 100;
 
 /** @type {Record<string, Tone>} */
 const tones = {
-  delivered: 'good', acknowledged: 'good', buffered: 'info',
+  delivered: 'good', acknowledged: 'good', buffered: 'info', replayed: 'info',
   discards_old: 'warning', nacked: 'warning', withheld: 'warning', expired: 'warning',
   dead_lettered: 'critical', missed: 'critical', refuses: 'critical', discarded: 'critical',
 };

@@ -17,7 +17,7 @@ const stateOf = ({ state }) => badge(state === 'up' ? 'good' : state === 'down' 
 const nodeColumns = [
   { title: 'Node', kind: 'main', cell: (n) => [name(n.name), n.self && aside('serves this console')] },
   { title: 'State', cell: stateOf },
-  { title: 'Members', kind: 'wide', cell: (n) => n.members?.join(', ') || muted('none') },
+  { title: 'Holds', kind: 'wide', cell: (n) => n.members?.map((id) => `member ${id}`).join(', ') || muted('none') },
   { title: 'Instance', cell: (n) => n.instance || muted('–') },
 ];
 

@@ -43,6 +43,6 @@ export function showLinks(visit) {
   visit.root.append(pageHead('Links', 'Connections to other brokers. Messages wait in a link’s outbox while it is down.'), pagedList(visit, {
     noun: 'links', source: slicesOf(itemsOf('/links'), (/** @type {Link} */ l) => `${l.name} ${l.url} ${l.state}`), keyOf: (l) => l.name, columns,
     filters: searchField(visit, 'Name, URL or state'),
-    none: ['No links', 'The key links of the configuration joins this gateway to ActiveMQ, RabbitMQ or an MQTT broker.'],
+    none: ['No links', 'Add one under “links” in the configuration, to join this gateway to ActiveMQ, RabbitMQ or an MQTT broker.'],
   }).element);
 }
