@@ -28,7 +28,8 @@ var Program = sync.OnceValues(func() (string, error) {
 	}
 	defer func() { _ = lock.Unlock() }() // the end of the process would release it too
 	path := filepath.Join(folder, "nats-server")
-	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", path, "github.com/nats-io/nats-server/v2")
+	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-trimpath", "-o", path, "github.com/nats-io/nats-server/v2")
+	build.Env = append(build.Environ(), "CGO_ENABLED=0") // as for a release, whose packages may be compiled already
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build nats-server: %w\n%s", err, output)
 	}
