@@ -13,7 +13,7 @@ links:
       - {from: plant/+/readings, to: /queue/readings, transformation: jms-map-json}
       - {from: legacy/+/orders, to: "/queue/orders.{1}", envelope: json}
     in:
-      - {from: /topic/commands.>, to: "commands/{1}"}
+      - {from: /topic/commands.>, to: "commands/{1}"} # add transformation: none if JMS consumes it too
       - {from: /queue/legacy.*, to: "legacy/{1}/commands", envelope: json}
 
 listeners:

@@ -97,7 +97,7 @@ func (c *Config) checkLinkRules(l *Link, key string, report *schema.Report) {
 	for _, r := range out {
 		c.refuseAlias(r.key+".from", r.Filter(), report)
 		c.checkSelector(r.Selector, r.key+".selector", report)
-		if r.Transformation != "none" && naming == mapping.MQTT {
+		if r.Transformation == "jms-map-json" && naming == mapping.MQTT {
 			blame(report, r.key+".transformation", "is only for a link over STOMP")
 		}
 		if first := queues[r.Filter()]; first != "" && r.FromQueue() {
@@ -112,8 +112,8 @@ func (c *Config) checkLinkRules(l *Link, key string, report *schema.Report) {
 		if r.Selector != "" && (naming == mapping.MQTT || naming == mapping.RabbitMQ) {
 			blame(report, r.key+".selector", "would be ignored by this peer; filter where the messages are consumed")
 		}
-		if r.Transformation != "none" {
-			blame(report, r.key+".transformation", "is only for out; maps that come in reach MQTT as plain JSON")
+		if r.Transformation == "jms-map-json" {
+			blame(report, r.key+".transformation", "jms-map-json is only for out; maps that come in reach MQTT as plain JSON")
 		}
 		for _, o := range out {
 			l.checkEcho(o, r, report)

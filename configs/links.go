@@ -45,10 +45,11 @@ type LinkTLS struct {
 type LinkRule struct {
 	From string `koanf:"from" required:"true"`
 	// To may hold {n} for what the nth wildcard of From has matched. Empty keeps the name.
-	To             string `koanf:"to"`
-	Selector       string `koanf:"selector"`
-	Envelope       string `koanf:"envelope" default:"none" enum:"none,json"`
-	Transformation string `koanf:"transformation" default:"none" enum:"none,jms-map-json"`
+	To       string `koanf:"to"`
+	Selector string `koanf:"selector"`
+	Envelope string `koanf:"envelope" default:"none" enum:"none,json"`
+	// Transformation of auto is none on the way out. On the way in it asks ActiveMQ for the bodies of maps.
+	Transformation string `koanf:"transformation" default:"auto" enum:"auto,none,jms-map-json"`
 }
 
 // Apply returns the attributes of the link's copy of a message, with those that the link sets.

@@ -248,7 +248,7 @@ links: []                       # to other brokers. For example:
 #         to: "/queue/orders.{1}"
 #         selector: body.total > 0
 #         envelope: none        # none | json
-#         transformation: none  # none | jms-map-json
+#         transformation: auto  # auto | none | jms-map-json
 #     in:
 #       - {from: /topic/commands.>, to: "commands/{1}"}
 #   - name: cloud

@@ -77,7 +77,7 @@ func jmsWaitsForActiveMQ(t *testing.T, b *jmsBroker, queue, words string) {
 }
 
 func jmsMirrors(t *testing.T, b *jmsBroker, app *jmsApplication) {
-	g := startGateway(t, b.link(`out: [{from: "#"}], in: [{from: /topic/>}]`))
+	g := startGateway(t, b.link(`out: [{from: "#"}], in: [{from: /topic/>, transformation: none}]`)) // since JMS listens too
 	jmsLinkHas(t, g, "state:connected")
 	device, receive := mqttWatch(t, g, "#", 1), app.listen(t, "m.>", "") // a new consumer causes an advisory
 	device.send("m/a.b/é", 1, "up")
@@ -97,6 +97,8 @@ func jmsMirrors(t *testing.T, b *jmsBroker, app *jmsApplication) {
 	receive().has(t, "text:last up")
 	app.do(t, "send", "m.last", object{"text": "last down"})
 	device.receive("last down")
+	app.do(t, "send", "m.map", object{"map": object{"n": 1}})
+	device.receive("") // so the broker was not asked to convert it
 	jmsLinkHas(t, g, "backlog:0", "sent:2", "looped:2")
 	wantList(t, "the reasons", column(g.admin(t).list("/dead-letters"), "reason"), "unconvertible", "unconvertible", "unconvertible", "unconvertible")
 }

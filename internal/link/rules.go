@@ -10,9 +10,11 @@ import (
 // rule is one of a link's, compiled.
 type rule struct {
 	*mapping.Rule
-	id                  uint32
-	selector            string
-	envelope, wantsMaps bool
+	id       uint32
+	selector string
+	envelope bool
+	// wantsMaps is for the way out, and asksForMaps for the way in.
+	wantsMaps, asksForMaps bool
 }
 
 type rules struct {
@@ -28,7 +30,7 @@ func compile(config *configs.Link) rules {
 	each := func(written []configs.LinkRule, source, target mapping.Naming) (compiled []rule) {
 		for _, w := range written {
 			r, _ := mapping.NewRule(source, target, w.From, w.To) // configs.Load has checked it
-			compiled = append(compiled, rule{r, r.ID(w.Selector), w.Selector, w.Envelope == "json", w.Transformation != "none"})
+			compiled = append(compiled, rule{r, r.ID(w.Selector), w.Selector, w.Envelope == "json", w.Transformation == "jms-map-json", w.Transformation != "none"})
 		}
 		return compiled
 	}

@@ -53,6 +53,9 @@ func sourcesOf(in []rule) sources {
 		}
 		s.rules = append(s.rules, r)
 	}
+	for _, s := range all.forRules {
+		s.IsPlain = !slices.ContainsFunc(s.rules, func(r rule) bool { return r.asksForMaps })
+	}
 	return all
 }
 

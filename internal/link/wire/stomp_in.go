@@ -29,8 +29,11 @@ func (s *stompPeer) Subscribe(wanted Subscription) {
 	f := newFrame("SUBSCRIBE", "id", id, "destination", destination, "ack", mode, "receipt", subscriptionReceipt+id, "selector", wanted.Selector)
 	switch s.options.Naming {
 	case mapping.ActiveMQ:
-		// Without the transformation, maps, objects and streams arrive with no body.
-		addHeaders(f, "activemq.prefetchSize", window, "activemq.subscriptionName", name, "transformation", "jms-json")
+		// Without the transformation, maps and objects arrive with no body. With it, the broker sets a property on
+		// a message that it may be writing to a topic's other consumers just then, which can garble what they read.
+		if addHeaders(f, "activemq.prefetchSize", window, "activemq.subscriptionName", name); !wanted.IsPlain {
+			addHeaders(f, "transformation", "jms-json")
+		}
 	case mapping.Artemis:
 		addHeaders(f, "consumer-window-size", strconv.Itoa(artemisWindowBytes), "durable-subscription-name", name, "subscription-type", routingType(wanted.Filter))
 	case mapping.RabbitMQ:

@@ -158,6 +158,8 @@ type Subscription struct {
 	// Filter is as the peer writes it.
 	Filter, Selector string
 	IsQueue          bool
+	// IsPlain asks for no conversion of JMS maps and objects.
+	IsPlain bool
 }
 
 // Kind is the kind of an arrival.
