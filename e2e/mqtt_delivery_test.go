@@ -169,9 +169,10 @@ func TestMQTTNoLocalLeavesOutOnlyTheClientsOwnMessages(t *testing.T) {
 	quiet, other := mqttWatch(t, g, "t", 1|mqttNoLocal), mqttWatch(t, g, "t", 1)
 	for qos := range 2 {
 		quiet.send("t", qos, "own")
+		other.receive("own")
 		other.send("t", qos, "other")
 		quiet.receive("other")
-		other.receive("own", "other")
+		other.receive("other")
 	}
 	quiet.subscribe("+", 0)
 	quiet.send("t", 1, "by the other filter")
