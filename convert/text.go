@@ -24,10 +24,10 @@ func IsText(m *message.Message) bool {
 func looksLikeText(data []byte) bool {
 	word := binary.LittleEndian.Uint64
 	for len(data) > 0 {
-		for len(data) >= 32 && unusual(word(data))|unusual(word(data[8:]))|unusual(word(data[16:]))|unusual(word(data[24:])) == 0 {
+		for len(data) >= 32 && (unusual(word(data))|unusual(word(data[8:]))|unusual(word(data[16:]))|unusual(word(data[24:])))&tops == 0 {
 			data = data[32:]
 		}
-		for len(data) >= 8 && unusual(word(data)) == 0 {
+		for len(data) >= 8 && unusual(word(data))&tops == 0 {
 			data = data[8:]
 		}
 		for next := len(data) - 8; len(data) > max(next, 0); {
@@ -41,8 +41,11 @@ func looksLikeText(data []byte) bool {
 	return true
 }
 
-// unusual is zero if all eight bytes are from 0x20 to 0x7E, which alone set no top bit in any term.
-func unusual(word uint64) uint64 {
-	const ones = 0x0101010101010101
-	return ((word - 0x20*ones) | (word + ones) | word) & (0x80 * ones)
-}
+const (
+	ones = 0x0101010101010101
+	tops = 0x80 * ones
+)
+
+// unusual has none of tops if all eight bytes are from 0x20 to 0x7E. The lowest byte that is not gets no
+// carry from below, and sets its top bit in one term or the other.
+func unusual(word uint64) uint64 { return (word - 0x20*ones) | (word + ones) }

@@ -109,9 +109,10 @@ func (e *Engine) planSend(d *draft, from *origin, m *message.Message) error {
 
 // planStamped is planSend for a message that has its id.
 func (e *Engine) planStamped(d *draft, from *origin, m *message.Message, isNew bool) error {
-	d.sends = append(d.sends, sendPlan{message: m, first: len(d.copies), isNew: isNew})
-	index := len(d.sends) - 1
+	index := len(d.sends)
+	d.sends = append(d.sends, sendPlan{})
 	p := &d.sends[index]
+	p.message, p.first, p.isNew = m, len(d.copies), isNew // in place, since a plan is slow to copy
 	var err error
 	if e.cluster != nil && from.crossing == nil && m.Properties != nil {
 		m.Properties.Crossing = nil // of an earlier plan, or of a dead letter's first way

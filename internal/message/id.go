@@ -20,8 +20,20 @@ type ID struct {
 
 // Append appends the id as text, which holds only letters, digits and one hyphen.
 func (id ID) Append(dst []byte) []byte {
-	dst = append(strconv.AppendUint(dst, uint64(id.Incarnation), 36), '-')
-	return strconv.AppendUint(dst, uint64(id.Serial), 36)
+	return appendBase36(append(appendBase36(dst, uint64(id.Incarnation)), '-'), uint64(id.Serial))
+}
+
+// appendBase36 is strconv.AppendUint with a constant base, which takes no division. Each STOMP delivery has an id or two.
+func appendBase36(dst []byte, n uint64) []byte {
+	const digits = "0123456789abcdefghijklmnopqrstuvwxyz"
+	var text [13]byte // as many as 64 bits take
+	start := len(text) - 1
+	for ; n >= 36; n /= 36 {
+		text[start] = digits[n%36]
+		start--
+	}
+	text[start] = digits[n]
+	return append(dst, text[start:]...)
 }
 
 func (id ID) String() string { return string(id.Append(nil)) }

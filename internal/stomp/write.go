@@ -80,7 +80,7 @@ func (c *client) subscriptionOf(consumer door.ConsumerID) *subscription {
 func (c *client) startMessage(b []byte, s *subscription, id message.ID) []byte {
 	b = append(b, "MESSAGE\n"...)
 	if s.id != "" {
-		b = c.version.AppendHeader(b, "subscription", s.id)
+		b = c.version.AppendValue(append(b, "subscription:"...), s.id)
 	}
 	if s.needsAck && c.version == frame.V12 {
 		b = append(id.Append(append(b, "ack:"...)), ackSeparator...)

@@ -66,7 +66,8 @@ func (e Encoder) Unsubscribe(dst []byte, id uint16, filter string) []byte {
 // BarePublish decodes what can be saved of a PUBLISH that Publish has refused: all but its properties,
 // with a topic that is unchecked.
 func (d *Decoder) BarePublish(raw Raw) (p Publish, err error) {
-	r := d.open(raw)
+	var r reader
+	r.open(d, raw)
 	if p.QoS, p.Retain = raw.flags&flagQoS>>1, raw.flags&flagRetain != 0; p.QoS == 3 {
 		r.fail(MalformedPacket, "it has QoS 3") // MQTT-3.3.1-4
 	}
@@ -82,7 +83,8 @@ func (d *Decoder) BarePublish(raw Raw) (p Publish, err error) {
 
 // Connack decodes a CONNACK. An older version's return code becomes the reason code that means the same.
 func (d *Decoder) Connack(raw Raw) (sessionPresent bool, code Code, p Properties, err error) {
-	r := d.open(raw)
+	var r reader
+	r.open(d, raw)
 	sessionPresent, code = r.byte()&1 != 0, Code(r.byte())
 	if older := [...]Code{1: UnsupportedVersion, ClientIDNotValid, ServerUnavailable, BadLogin, NotAuthorized}; int(code) < len(older) {
 		code = older[code]
@@ -97,7 +99,8 @@ func (d *Decoder) Connack(raw Raw) (sessionPresent bool, code Code, p Properties
 
 // Suback decodes the SUBACK or UNSUBACK for one filter.
 func (d *Decoder) Suback(raw Raw) (id uint16, code Code, reason string, err error) {
-	r := d.open(raw)
+	var r reader
+	r.open(d, raw)
 	var p Properties
 	id = r.packetID()
 	r.properties(&p, ackProperties)

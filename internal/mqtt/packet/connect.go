@@ -37,7 +37,8 @@ const maxProtocolBytes = 2 + len("MQIsdp") + 1
 
 // Connect decodes a CONNECT. It sets d.Version as soon as that is known, even if it then fails.
 func (d *Decoder) Connect(raw Raw) (*Connect, error) {
-	r := d.open(raw)
+	var r reader
+	r.open(d, raw)
 	name, level := string(r.binary()), Version(r.byte())
 	switch {
 	case r.err != nil:
@@ -82,7 +83,8 @@ func isSupported(name string, level Version) bool {
 // peekVersion sets d.Version from the start of a CONNECT that will not be decoded, so that it can be
 // refused in its own version's form. It returns false if more of the body's length must come first.
 func (d *Decoder) peekVersion(start []byte, length int) bool {
-	r := d.open(Raw{Type: TypeConnect, body: start})
+	var r reader
+	r.open(d, Raw{Type: TypeConnect, body: start})
 	if name, level := string(r.binary()), Version(r.byte()); r.err == nil && isSupported(name, level) {
 		d.Version = level
 	}

@@ -27,7 +27,8 @@ type Publish struct {
 
 // Publish decodes a PUBLISH into p, which must be zero.
 func (d *Decoder) Publish(raw Raw, p *Publish) error {
-	r := d.open(raw)
+	var r reader
+	r.open(d, raw)
 	p.QoS, p.Retain = raw.flags&flagQoS>>1, raw.flags&flagRetain != 0
 	if p.QoS == 3 {
 		r.fail(MalformedPacket, "it has QoS 3") // MQTT-3.3.1-4
@@ -84,7 +85,8 @@ func (d *Decoder) Ack(raw Raw) (id uint16, code Code, err error) {
 
 // ReasonedAck is Ack, with the reason string.
 func (d *Decoder) ReasonedAck(raw Raw) (id uint16, code Code, reason string, err error) {
-	r := d.open(raw)
+	var r reader
+	r.open(d, raw)
 	valid := publishCodes
 	if raw.Type == TypePubrel || raw.Type == TypePubcomp {
 		valid = releaseCodes
@@ -96,14 +98,16 @@ func (d *Decoder) ReasonedAck(raw Raw) (id uint16, code Code, reason string, err
 
 // Disconnect decodes a DISCONNECT.
 func (d *Decoder) Disconnect(raw Raw) (code Code, p Properties, err error) {
-	r := d.open(raw)
+	var r reader
+	r.open(d, raw)
 	code = r.reason(disconnectCodes, &p, disconnectProperties)
 	return code, p, r.close()
 }
 
 // Pingreq checks a PINGREQ.
 func (d *Decoder) Pingreq(raw Raw) error {
-	r := d.open(raw)
+	var r reader
+	r.open(d, raw)
 	return r.close()
 }
 
@@ -116,7 +120,8 @@ type Subscribe struct {
 
 // Subscribe decodes a SUBSCRIBE or an UNSUBSCRIBE of at most maxFilters filters.
 func (d *Decoder) Subscribe(raw Raw, maxFilters int) (*Subscribe, error) {
-	r := d.open(raw)
+	var r reader
+	r.open(d, raw)
 	s := &Subscribe{ID: r.packetID()}
 	if raw.Type == TypeSubscribe {
 		r.properties(&s.Properties, subscribeProperties)

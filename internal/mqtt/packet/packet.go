@@ -58,9 +58,9 @@ const MaxBytes = 1<<28 - 1 + 5
 type Raw struct {
 	Type  Type
 	flags byte
-	body  []byte
 	// padded says that the Remaining Length used more bytes than it needed.
 	padded bool
+	body   []byte // last, so that all fits four words and stays in registers
 }
 
 // Decoder decodes the packets of one connection.

@@ -14,10 +14,9 @@ type reader struct {
 	err  error
 }
 
-func (d *Decoder) open(raw Raw) reader {
-	r := reader{Decoder: d, of: raw.Type, rest: raw.body}
+func (r *reader) open(d *Decoder, raw Raw) {
+	r.Decoder, r.of, r.rest = d, raw.Type, raw.body
 	r.checkLength(raw)
-	return r
 }
 
 func (r *reader) checkLength(raw Raw) {

@@ -64,7 +64,11 @@ func (v Version) Append(dst []byte, f *Frame) []byte {
 // AppendHeader encodes one header line. STOMP 1.0 has no escapes, so there the few characters that
 // would end the name or the line are written as later versions would, and do not come back.
 func (v Version) AppendHeader(dst []byte, name, value string) []byte {
-	dst = append(v.appendEscaped(dst, name, true), ':')
+	return v.AppendValue(append(v.appendEscaped(dst, name, true), ':'), value)
+}
+
+// AppendValue is AppendHeader for a line whose name and colon are in dst.
+func (v Version) AppendValue(dst []byte, value string) []byte {
 	return append(v.appendEscaped(dst, value, false), '\n')
 }
 
