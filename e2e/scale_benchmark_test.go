@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"flag"
+	"io"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,7 +79,22 @@ func BenchmarkScaleSessions(b *testing.B) {
 		})
 		r.crash()
 		r.reportPeak()
+		for name, route := range map[string]string{
+			"page": "subscriptions?limit=50", "search": "subscriptions?search=device-99999", "client-search": "clients?search=device-99999", "overview": "overview",
+		} {
+			r.timed(name, func() { r.ask(route) })
+		}
 		r.kill()
+	}
+}
+
+// ask makes a request of the console's.
+func (r *scaleRig) ask(route string) {
+	response, err := http.Get("http://" + r.addresses["admin"] + "/api/v1/" + route)
+	r.must(err)
+	_, err = io.Copy(io.Discard, response.Body)
+	if r.must(errors.Join(err, response.Body.Close())); response.StatusCode != http.StatusOK {
+		r.Fatalf("%s: %s", route, response.Status)
 	}
 }
 
