@@ -41,6 +41,7 @@ func LoadTLS(config *configs.Config, key string, settings configs.TLS) (*TLS, er
 		return nil, config.Problem(key+".key", err)
 	}
 	if settings.ClientCA == "" {
+		t.resumeOnlyTLS12()
 		return t, nil
 	}
 	if t.authorities, err = readCertificates(settings.ClientCA); err != nil {
@@ -56,6 +57,19 @@ func LoadTLS(config *configs.Config, key string, settings configs.TLS) (*TLS, er
 	t.config.VerifyConnection = func(state tls.ConnectionState) error { return t.checkChains(state.VerifiedChains) }
 	t.config.SessionTicketsDisabled = true // every connection proves its certificate anew
 	return t, nil
+}
+
+// resumeOnlyTLS12 sends no ticket in TLS 1.3, where it comes after the handshake. A client that reads and
+// writes with OpenSSL on two threads, as stomp.py does, can lose its CONNECT while it takes that in.
+func (t *TLS) resumeOnlyTLS12() {
+	ticketless := t.config.Clone()
+	ticketless.SessionTicketsDisabled = true
+	t.config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if slices.Contains(hello.SupportedVersions, tls.VersionTLS13) {
+			return ticketless, nil
+		}
+		return t.config, nil
+	}
 }
 
 // Config returns a server's configuration, which verifies client certificates and their revocation.

@@ -7,6 +7,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/pem"
+	"errors"
 	"net"
 	"strings"
 	"testing"
@@ -132,6 +133,38 @@ func TestAFaultyFileIsNamedByItsKey(t *testing.T) {
 		change(&settings)
 		if _, err := LoadTLS(new(configs.Config), "tls", settings); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "BEGIN") {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestOnlyTLS12WithoutClientCertificatesIsResumed(t *testing.T) {
+	ca := certtest.NewCA(t, "root")
+	server := ca.Server()
+	for _, clientCA := range []string{"", ca.CertFile()} {
+		files, err := LoadTLS(new(configs.Config), "tls", configs.TLS{Cert: server.CertFile(), Key: server.KeyFile(), ClientCA: clientCA})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
+			client := ca.ClientConfig(ca.Client("client"))
+			client.MaxVersion, client.ClientSessionCache = version, tls.NewLRUClientSessionCache(1)
+			var stream *Stream
+			for range 2 {
+				near, far := net.Pipe()
+				greeted := make(chan error)
+				go func() { _, err := tls.Client(far, client).Read(make([]byte, 1)); greeted <- err }()
+				stream, err = Layers{Listener: new(configs.Listener), TLS: files}.Open(t.Context(), near, &budget.New(budget.Limits{}).Open(nil).Reading)
+				if err != nil {
+					t.Fatal(err)
+				}
+				_, err = stream.Write([]byte{0}) // the client takes in any ticket before this
+				if err := errors.Join(err, <-greeted, near.Close()); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if resumed := stream.tls.ConnectionState().DidResume; resumed != (version == tls.VersionTLS12 && clientCA == "") {
+				t.Errorf("%s, client_ca %q: resumed is %v", tls.VersionName(version), clientCA, resumed)
+			}
 		}
 	}
 }
