@@ -209,8 +209,7 @@ func (e *Engine) arrive(b *backlog, it item) {
 func (e *Engine) putBack(b *backlog, it item) {
 	switch {
 	case b.dropped:
-		e.countDiscarded(&it, subscriptionEnded)
-		e.letGo(b, &it)
+		e.dropWith(b, &it)
 		return
 	case it.notes.NotBeforeMs > e.nowMs && !e.expired(&it):
 		e.delay(b, it, it.notes.NotBeforeMs)
@@ -281,6 +280,12 @@ func (e *Engine) finish(b *backlog, it *item) {
 	if b.journals(it) {
 		e.write().Settle(entry.Settle{Backlog: b.ID, Place: it.place})
 	}
+	e.letGo(b, it)
+}
+
+// dropWith discards an item whose backlog has ended. The backlog's own entry covers it in the journal.
+func (e *Engine) dropWith(b *backlog, it *item) {
+	e.countDiscarded(it, subscriptionEnded)
 	e.letGo(b, it)
 }
 

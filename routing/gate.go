@@ -38,8 +38,7 @@ func (e *Engine) gateFlight(b *backlog, it item, name string) {
 // gate sets an item aside until a topic or queue is resumed, or the item expires.
 func (e *Engine) gate(b *backlog, it item, name string) {
 	if b.dropped {
-		e.countDiscarded(&it, subscriptionEnded)
-		e.letGo(b, &it)
+		e.dropWith(b, &it)
 		return
 	}
 	e.delay(b, it, math.MaxInt64).gate = name

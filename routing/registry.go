@@ -61,12 +61,10 @@ func (e *Engine) drop(b *backlog) {
 		e.closeLink(b)
 	}
 	for _, it := range e.takeAllAside(b, func(a *asideItem) bool { return a.notes.GivenUp == "" }) {
-		e.countDiscarded(&it, subscriptionEnded)
-		e.letGo(b, &it)
+		e.dropWith(b, &it)
 	}
 	b.waiting.DeleteFunc(func(it *item) bool {
-		e.countDiscarded(it, subscriptionEnded)
-		e.letGo(b, it)
+		e.dropWith(b, it)
 		return true
 	})
 	e.timers.Stop(b.end)
