@@ -41,8 +41,14 @@ export function messageOf({ topic, level, retain, headers, body }) {
 const senderLabels = { client_id: 'Client id', user: 'User', groups: 'Groups, with commas', common_name: 'Certificate’s common name', address: 'IP address', listener: 'Listener' };
 export const senderKeys = Object.keys(senderLabels);
 
-/** @param {Record<string, string>} values */
-export const senderFields = (values) => Object.entries(senderLabels).map(([key, label]) => field(label, input({ name: key, value: values[key] })));
+/**
+ * A section that is folded unless one of its fields has a value.
+ * @param {string} title @param {Record<string, string>} values @param {string[]} keys @param {HTMLElement[]} further
+ */
+export function senderFields(title, values, keys = senderKeys, further = []) {
+  return h('details', { open: keys.some((key) => values[key]) }, h('summary', {}, title),
+    h('div', { class: 'stack' }, Object.entries(senderLabels).map(([key, label]) => field(label, input({ name: key, value: values[key] }))), further));
+}
 
 /** The API's fields for the values of senderFields. @param {Record<string, string>} values */
 export const senderOf = (values) => ({ ...given(values, senderKeys), groups: values.groups.split(',').map((g) => g.trim()).filter(Boolean) });

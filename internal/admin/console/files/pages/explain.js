@@ -14,11 +14,10 @@ const askedKeys = [...senderKeys, 'protocol', 'anonymous'];
 
 /** @param {Record<string, string>} params */
 function senderDetails(params) {
-  return h('details', { open: askedKeys.some((key) => params[key]) }, h('summary', {}, 'Sender, to apply policies'),
-    h('div', { class: 'stack' },
-      senderFields(params),
-      field('Protocol', select('protocol', [['', 'Not given'], ['mqtt', 'MQTT'], ['stomp', 'STOMP']], params.protocol)),
-      checkbox('Anonymous', { name: 'anonymous', checked: Boolean(params.anonymous) })));
+  return senderFields('Sender, to apply policies', params, askedKeys, [
+    field('Protocol', select('protocol', [['', 'Not given'], ['mqtt', 'MQTT'], ['stomp', 'STOMP']], params.protocol)),
+    checkbox('Anonymous', { name: 'anonymous', checked: Boolean(params.anonymous) }),
+  ]);
 }
 
 /** @param {[string, {value: unknown, source: string}][]} rows */

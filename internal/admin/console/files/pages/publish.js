@@ -82,7 +82,7 @@ export function showPublish({ root, params, signal }) {
     h('details', {}, h('summary', {}, 'More properties'), h('div', { class: 'stack' },
       Object.entries(propertyLabels).map(([key, label]) => field(label, input({ name: key }))),
       checkbox('The body is base64, for bytes', { name: 'base64' }))),
-    h('details', { open: senderKeys.some((key) => params[key]) }, h('summary', {}, 'Sender, if policies ask for one'), h('div', { class: 'stack' }, senderFields(params))),
+    senderFields('Sender, if policies ask for one', params),
     // Not the form's own button, so that Enter in a text box sends nothing.
     button('Publish', () => draft.reportValidity() && publish(), { class: 'button primary', ...changing() }));
   root.append(pageHead('Test publish', 'Sends a real message, which real subscribers get.'), h('div', { class: 'workbench' }, draft, result));
