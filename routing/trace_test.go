@@ -40,11 +40,17 @@ func (r *rig) trace(query manage.TraceQuery) *tracing {
 	return t
 }
 
-// lines returns what has been told since the last call.
-func (t *tracing) lines() (lines []string) {
+// take returns what has been told since the last call.
+func (t *tracing) take() (events []manage.TraceEvent) {
 	time.Sleep(traceInterval)
 	synctest.Wait()
-	for _, e := range t.events {
+	events, t.events = t.events, nil
+	return events
+}
+
+// lines is take, in words.
+func (t *tracing) lines() (lines []string) {
+	for _, e := range t.take() {
 		switch m := e.Message; {
 		case m != nil:
 			line := fmt.Sprintf("%s %s %s", m.Topic, m.Body, m.Outcome)
@@ -58,7 +64,6 @@ func (t *tracing) lines() (lines []string) {
 			lines = append(lines, fmt.Sprint("skipped ", e.Gap.Skipped))
 		}
 	}
-	t.events = nil
 	return lines
 }
 
@@ -237,14 +242,11 @@ func TestACopyIsDeliveredOnlyIfAConsumerCanTakeIt(t *testing.T) {
 
 // reasons returns the outcome and reason of each message that has been told of, with the number of its fates.
 func (t *tracing) reasons() (list []string) {
-	time.Sleep(traceInterval)
-	synctest.Wait()
-	for _, e := range t.events {
+	for _, e := range t.take() {
 		if m := e.Message; m != nil {
 			list = append(list, fmt.Sprint(m.Outcome, " ", len(m.Fates), ": ", m.Reason))
 		}
 	}
-	t.events = nil
 	return list
 }
 
@@ -325,10 +327,9 @@ func TestLongNamesDoNotMakeATraceLarge(t *testing.T) {
 		defer trace.stop()
 		r.attach(as(long, passing(long+"p"))).do(publishing(long, long, qos.AtLeastOnce))
 		s.drain()
-		time.Sleep(traceInterval)
-		synctest.Wait()
-		if encoded, _ := json.Marshal(trace.events); len(trace.events) != 3 || len(encoded) > 10_000 {
-			t.Errorf("%d events have %d bytes", len(trace.events), len(encoded))
+		events := trace.take()
+		if encoded, _ := json.Marshal(events); len(events) != 3 || len(encoded) > 10_000 {
+			t.Errorf("%d events have %d bytes", len(events), len(encoded))
 		}
 	})
 }

@@ -7,9 +7,9 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/pem"
-	"errors"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -43,12 +43,14 @@ func versionOneCRL(t *testing.T, ca, revoked *certtest.Cert) []byte {
 	return der
 }
 
-// openWith opens a stream to a TLS client.
+// openWith opens a stream to a TLS client, and returns once the client has taken in all that was sent.
 func openWith(t *testing.T, server *TLS, client *tls.Config) (*Stream, error) {
 	t.Helper()
 	near, far := net.Pipe()
+	var reader sync.WaitGroup
+	defer reader.Wait()
 	defer func() { _ = near.Close() }()
-	go func() { _, _ = tls.Client(far, client).Read(make([]byte, 1)) }()
+	reader.Go(func() { _, _ = tls.Client(far, client).Read(make([]byte, 1)) })
 	_ = near.SetDeadline(time.Now().Add(time.Minute))
 	// A pipe has no buffer, so the alert would wait for a client that is still writing.
 	return Layers{Listener: new(configs.Listener), TLS: server}.Open(t.Context(), alertless{near}, &budget.New(budget.Limits{}).Open(nil).Reading)
@@ -150,15 +152,7 @@ func TestOnlyTLS12WithoutClientCertificatesIsResumed(t *testing.T) {
 			client.MaxVersion, client.ClientSessionCache = version, tls.NewLRUClientSessionCache(1)
 			var stream *Stream
 			for range 2 {
-				near, far := net.Pipe()
-				greeted := make(chan error)
-				go func() { _, err := tls.Client(far, client).Read(make([]byte, 1)); greeted <- err }()
-				stream, err = Layers{Listener: new(configs.Listener), TLS: files}.Open(t.Context(), near, &budget.New(budget.Limits{}).Open(nil).Reading)
-				if err != nil {
-					t.Fatal(err)
-				}
-				_, err = stream.Write([]byte{0}) // the client takes in any ticket before this
-				if err := errors.Join(err, <-greeted, near.Close()); err != nil {
+				if stream, err = openWith(t, files, client); err != nil {
 					t.Fatal(err)
 				}
 			}
