@@ -14,6 +14,7 @@ type reader struct {
 	err  error
 }
 
+// open works in place, since returning a reader would copy it for every packet.
 func (r *reader) open(d *Decoder, raw Raw) {
 	r.Decoder, r.of, r.rest = d, raw.Type, raw.body
 	r.checkLength(raw)
